@@ -1,0 +1,1 @@
+"""Monte Carlo answers with error bars that can be trusted."""

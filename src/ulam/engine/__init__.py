@@ -1,0 +1,1 @@
+"""Random streams, vector math, accumulators, the block scheduler and the compiler."""

@@ -1,0 +1,32 @@
+"""The one exception and the one warning that Ulam raises, and helpers for wording them."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause, the place and the remedy."""
+
+
+class UnreliableResultWarning(UserWarning):
+    """A result has entries in ``.problems``, and should not be trusted as it stands."""
+
+
+def listed(items: Iterable[object], conjunction: str = "and") -> str:
+    """Join items as in a sentence: ``a, b and c``."""
+    *others, last = [str(item) for item in items] or [""]
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def did_you_mean(name: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest choice, with a leading space; empty if none is close."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
+
+
+def require_choice(option: str, value: object, choices: Iterable[str]) -> None:
+    """Refuse an option whose value is not one of its choices."""
+    choices = list(choices)
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{option} must be {listed(map(repr, choices), 'or')}, not {value!r}.")
