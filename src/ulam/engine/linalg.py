@@ -1,0 +1,68 @@
+"""Dense linear algebra whose bits do not depend on the number of BLAS threads."""
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from ulam.arrays import Floats
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# No BLAS threads a matrix this small, and setting the limit costs more than the work.
+_TOO_SMALL_TO_THREAD = 2000
+
+_limit_lock = threading.Lock()
+
+
+@functools.cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _on_one_thread(routine: Callable[P, T]) -> Callable[P, T]:
+    @functools.wraps(routine)
+    def limited(*matrices: P.args, **options: P.kwargs) -> T:
+        if sum(np.size(matrix) for matrix in matrices) < _TOO_SMALL_TO_THREAD:  # type: ignore[arg-type,misc]
+            return routine(*matrices, **options)
+        # The limit is global to the process, so only one thread at a time may set and restore it.
+        with _limit_lock, _blas().limit(limits=1):
+            return routine(*matrices, **options)
+
+    return limited
+
+
+@_on_one_thread
+def product(left: Floats, right: Floats) -> Floats:
+    return left @ right
+
+
+@_on_one_thread
+def inverse(matrix: Floats) -> Floats:
+    return np.linalg.inv(matrix).astype(float, copy=False)
+
+
+@_on_one_thread
+def svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
+    return np.linalg.svd(matrix)
+
+
+@_on_one_thread
+def triangular_factor(matrix: Floats) -> Floats:
+    """The square upper-triangular R with RᵀR = matrixᵀ·matrix, by Householder reflections."""
+    rows, columns = matrix.shape
+    factor = np.zeros((columns, columns))
+    if rows:
+        factor[:rows] = np.linalg.qr(matrix, mode="r")
+    return factor
+
+
+def norms(matrix: Floats, axis: int = -1) -> Floats:
+    """Euclidean lengths that neither overflow nor underflow on the way."""
+    largest = np.abs(matrix).max(axis, keepdims=True, initial=np.finfo(float).tiny)
+    with np.errstate(invalid="ignore"):
+        return np.sqrt(np.square(matrix / largest).sum(axis)) * largest.squeeze(axis)

@@ -1,0 +1,45 @@
+"""A progress bar on standard error, which appears only once a run has proved slow."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+_PATIENCE_SECONDS = 1.0
+
+
+@contextlib.contextmanager
+def progress_bar(label: str, total: int, wanted: bool | None) -> Iterator[Callable[[], None]]:
+    """Give a function to call after each of `total` steps. `wanted=None` decides by itself."""
+    if wanted is False or (wanted is None and not _is_watched()):
+        yield lambda: None
+        return
+    show_at = time.monotonic() + (0 if wanted else _PATIENCE_SECONDS)
+    done, show = 0, None
+
+    def advance() -> None:
+        nonlocal done, show
+        done += 1
+        if show is None and time.monotonic() >= show_at:
+            show = stack.enter_context(_open_bar(label, total))
+        if show is not None:
+            show(done)
+
+    with contextlib.ExitStack() as stack:
+        yield advance
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+@contextlib.contextmanager
+def _open_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    # In a log file the finished bar is the only trace of it, so there it stays.
+    with Progress(console=console, transient=_is_watched(), redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda done: bar.update(task, completed=done)

@@ -1,0 +1,37 @@
+"""Counter-based random numbers: a word depends on its seed, stream and position alone."""
+
+from ulam.engine.lanes import Lanes, in_kernels
+
+_LOW = 0xFFFFFFFF
+
+
+@in_kernels
+def philox(key: Lanes, stream: Lanes, position: Lanes) -> tuple[Lanes, Lanes]:
+    """Two random 64-bit words a lane, by Philox4x32-10 (Salmon, Moraes, Dror & Shaw 2011).
+
+    Each 32-bit word sits in a 64-bit lane, where a masked product is one vector multiply.
+    """
+    a, b, c, d = position, position >> 32, stream, stream >> 32
+    k0, k1 = key, key >> 32
+    for _ in range(10):
+        p, q = (a & _LOW) * 0xD2511F53, (c & _LOW) * 0xCD9E8D57
+        a, b, c, d = (q >> 32) ^ b ^ k0, q, (p >> 32) ^ d ^ k1, p
+        k0, k1 = k0 + 0x9E3779B9, k1 + 0xBB67AE85
+    return (a << 32) | (b & _LOW), (c << 32) | (d & _LOW)
+
+
+@in_kernels
+def take_index(word: Lanes, size: Lanes) -> tuple[Lanes, Lanes]:
+    """An index below `size` (< 2³²), and the word that is left to take another from.
+
+    The word is a binary fraction; times `size`, its whole part is the index and its fraction the
+    rest. See `indices_per_word` for how often this may be repeated.
+    """
+    low = (word & _LOW) * (size & _LOW)
+    high = (word >> 32) * (size & _LOW) + (low >> 32)
+    return high >> 32, (high << 32) | (low & _LOW)
+
+
+def indices_per_word(size: int) -> int:
+    """As many as use 40 of a word's 64 bits: then no tuple of them is off by 10⁻⁷ of its odds."""
+    return max(1, 40 // max(size - 1, 1).bit_length())
