@@ -1,67 +1,30 @@
-"""Elementary functions of vectors."""
+"""Elementary functions of vectors, with NumPy's meaning for NaN, ±inf, ±0 and subnormals.
 
-from ulam.engine.vector import Vector, libm
+exp, log, sin and cos are within 2 ulp, the others within 4. Each reduces its argument to a short
+interval and evaluates a polynomial there, without branching. The polynomials are minimax: they
+come from the Remez exchange in 50-digit arithmetic, and each states its interval and the relative
+error that it leaves in the function once its coefficients are rounded.
+"""
 
+from ulam.engine.vecmath.exponential import cosh, erf, exp, exp2, expm1, sinh, tanh
+from ulam.engine.vecmath.logarithm import log, log1p, log2, log10, power
+from ulam.engine.vecmath.trigonometry import arctan, cos, sin, tan
 
-def exp(x: Vector) -> Vector:
-    return libm("exp", x)
-
-
-def exp2(x: Vector) -> Vector:
-    return libm("exp2", x)
-
-
-def expm1(x: Vector) -> Vector:
-    return libm("expm1", x)
-
-
-def log(x: Vector) -> Vector:
-    return libm("log", x)
-
-
-def log2(x: Vector) -> Vector:
-    return libm("log2", x)
-
-
-def log10(x: Vector) -> Vector:
-    return libm("log10", x)
-
-
-def log1p(x: Vector) -> Vector:
-    return libm("log1p", x)
-
-
-def sin(x: Vector) -> Vector:
-    return libm("sin", x)
-
-
-def cos(x: Vector) -> Vector:
-    return libm("cos", x)
-
-
-def tan(x: Vector) -> Vector:
-    return libm("tan", x)
-
-
-def sinh(x: Vector) -> Vector:
-    return libm("sinh", x)
-
-
-def cosh(x: Vector) -> Vector:
-    return libm("cosh", x)
-
-
-def tanh(x: Vector) -> Vector:
-    return libm("tanh", x)
-
-
-def arctan(x: Vector) -> Vector:
-    return libm("atan", x)
-
-
-def erf(x: Vector) -> Vector:
-    return libm("erf", x)
-
-
-def power(x: Vector, y: Vector) -> Vector:
-    return libm("pow", x, y)
+__all__ = [
+    "arctan",
+    "cos",
+    "cosh",
+    "erf",
+    "exp",
+    "exp2",
+    "expm1",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "power",
+    "sin",
+    "sinh",
+    "tan",
+    "tanh",
+]

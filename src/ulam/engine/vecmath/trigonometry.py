@@ -1,0 +1,99 @@
+"""Circular functions, from |x| = k·π/2 + r with |r| ≤ π/4, and the arctangent.
+
+sin, cos and tan emit the same instructions up to the choice of quadrant, so LLVM computes them
+once for an argument that several share.
+"""
+
+import math
+
+from ulam.engine.vecmath.arithmetic import copysign, nearest_whole, polynomial
+from ulam.engine.vector import Vector, as_bits, fma, from_bits, libm, patch, where
+
+# In powers of r², for |r| ≤ π/4 + 0.0002: (sin r − r)/r³, error 3.7e-18; cos r, error 7.4e-17.
+_SIN = (
+    -0.1666666666666663,
+    0.00833333333332184,
+    -0.00019841269829358541,
+    2.7557313538522514e-06,
+    -2.505073439097687e-08,
+    1.5895433408616217e-10,
+)
+_COS = (
+    1.0,
+    -0.4999999999999948,
+    0.04166666666650232,
+    -0.0013888888871652187,
+    2.4801578989279855e-05,
+    -2.7555291941521423e-07,
+    2.0633324150220533e-09,
+)
+
+# (arctan t − t)/t³ in powers of t², for |t| ≤ tan(π/8). Error 3.5e-17.
+_ARCTAN = (
+    -0.3333333333333015,
+    0.19999999999088922,
+    -0.14285714195257745,
+    0.11111106653430573,
+    -0.0909078240881278,
+    0.07690068250541203,
+    -0.06641120774388046,
+    0.05692536901876706,
+    -0.0435908947993425,
+    0.02125977675326192,
+)
+
+# These sum to π/2 within 2⁻¹⁶³, so that r keeps its digits next to a multiple of π/2.
+_HALF_PI_PARTS = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
+# Past this, the rounding of 2/π could push r out of the polynomials' interval.
+_HUGE = 2.0**40
+
+_SIGN_BIT = 1 << 63
+
+
+def sin(x: Vector) -> Vector:
+    return _unless_huge("sin", x, _flip(_sine(x, quarter_turns=0), as_bits(x)))
+
+
+def cos(x: Vector) -> Vector:
+    return _unless_huge("cos", x, _sine(x, quarter_turns=1))
+
+
+def tan(x: Vector) -> Vector:
+    ratio = _sine(x, quarter_turns=0) / _sine(x, quarter_turns=1)
+    return _unless_huge("tan", x, _flip(ratio, as_bits(x)))
+
+
+def arctan(x: Vector) -> Vector:
+    size = abs(x)
+    # Measure the angle from the nearest of 0, π/4 and π/2. What is left has tangent t.
+    shallow, steep = size < math.tan(math.pi / 8), size > math.tan(3 * math.pi / 8)
+    start = where(shallow, 0.0, where(steep, math.pi / 2, math.pi / 4))
+    rise = where(shallow, size, where(steep, -1.0, size - 1))
+    run = where(shallow, 1.0, where(steep, size, size + 1))
+    return copysign(start + _odd_series(rise / run, _ARCTAN), x)
+
+
+def _sine(x: Vector, quarter_turns: int) -> Vector:
+    """sin(|x| + quarter_turns·π/2)."""
+    r = abs(x)
+    k, quadrant = nearest_whole(r, 2 / math.pi)
+    for part in _HALF_PI_PARTS:
+        r = fma(k, -part, r)
+    quadrant += quarter_turns
+    value = where((quadrant & 1) == 0, _odd_series(r, _SIN), polynomial(r * r, _COS))
+    return _flip(value, quadrant << 62)
+
+
+def _odd_series(x: Vector, coefficients: tuple[float, ...]) -> Vector:
+    """x + c₀x³ + c₁x⁵ + ..."""
+    square = x * x
+    return fma(x * square, polynomial(square, coefficients), x)
+
+
+def _flip(x: Vector, words: Vector) -> Vector:
+    """x, negated where the top bit of `words` is set."""
+    return from_bits(as_bits(x) ^ (words & _SIGN_BIT))
+
+
+def _unless_huge(name: str, x: Vector, usual: Vector) -> Vector:
+    return patch(abs(x) > _HUGE, usual, lambda: libm(name, x))
