@@ -1,0 +1,18 @@
+"""Tables and columns of numbers, from files, data frames and arrays."""
+
+from ulam.tables.columns import Column, as_column
+from ulam.tables.files import read_table
+from ulam.tables.rows import Rows, complete_rows
+from ulam.tables.sources import as_table, is_table
+from ulam.tables.table import Table
+
+__all__ = [
+    "Column",
+    "Rows",
+    "Table",
+    "as_column",
+    "as_table",
+    "complete_rows",
+    "is_table",
+    "read_table",
+]

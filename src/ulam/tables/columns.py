@@ -1,0 +1,190 @@
+"""A column of numbers, and its conversion from whatever array-like the user holds."""
+
+import math
+import sys
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulam.arrays import Flags, Floats, Integers
+from ulam.errors import InputError, listed
+
+LARGEST_EXACT_INTEGER = 2**53
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where rows came from: the lines of a file, the rows of a sheet, or else array indices."""
+
+    noun: str = "index"
+    numbers: Integers | None = None
+
+    def __call__(self, row: int) -> str:
+        return f"{self.noun} {row if self.numbers is None else self.numbers[row]}"
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Numbers with rows along axis 0. ``values`` is NaN where an entry is missing."""
+
+    name: str
+    values: Floats
+    missing: Flags
+    place: Places = field(default_factory=Places)
+    notes: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+    """For group labels, the label that each code stands for."""
+    dates: NDArray[np.datetime64] | None = None
+    """For dates, the moments that ``values`` counts."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+def as_column(name: str, data: object) -> Column:
+    """Copy an array-like into a column. None, masked entries and pandas' NaN are missing."""
+    entries, absent = _entries(name, data)
+    if entries.dtype.kind in "OUST":
+        entries = _from_objects(name, entries, absent)
+    if entries.dtype.kind == "M":
+        return date_column(
+            name, np.where(absent, np.array("NaT", entries.dtype), entries), Places()
+        )
+    notes: tuple[str, ...] = ()
+    if entries.dtype.kind == "m":
+        absent = absent | np.isnat(entries)
+        entries = entries / np.timedelta64(1, "s")
+        notes = (f"{name!r} is in seconds.",)
+    if entries.dtype.kind not in "biufO":
+        raise InputError(
+            f"{name!r} holds {entries.dtype} entries, but must hold real numbers. "
+            "Pass one real part or field at a time."
+        )
+    values = np.array(entries, dtype=np.float64, order="C")
+    values[absent] = np.nan
+    if entries.dtype.kind in "iuO" and (large := np.abs(values) >= LARGEST_EXACT_INTEGER).any():
+        notes += check_integers(name, entries[large].tolist())
+    return Column(name, values, any_in_row(absent), notes=notes)
+
+
+def as_labels(name: str, data: object) -> Column:
+    """Code an array-like of group labels as 0, 1, ... in order of first appearance."""
+    entries, absent = _entries(name, data)
+    if entries.ndim != 1:
+        raise InputError(f"{name!r} has shape {entries.shape}, but must hold one label per row.")
+    absent = absent | (entries != entries)
+    labels = entries.astype(str) if entries.dtype.kind in "SM" else entries
+    return label_column(name, np.where(absent, "", labels.astype(object)).tolist(), Places())
+
+
+def label_column(name: str, labels: Sequence[Hashable], place: Places) -> Column:
+    """Code labels in order of first appearance. An empty label is missing."""
+    categories = [label for label in dict.fromkeys(labels) if label != ""]
+    codes: dict[Hashable, int] = {label: code for code, label in enumerate(categories)}
+    values = np.array([codes.get(label, math.nan) for label in labels], dtype=np.float64)
+    return Column(name, values, np.isnan(values), place, categories=tuple(map(str, categories)))
+
+
+def date_column(name: str, dates: NDArray[np.datetime64], place: Places) -> Column:
+    """Dates as the time since the earliest of them."""
+    (values,), note = elapsed([name], [dates])
+    return Column(name, values, any_in_row(np.isnat(dates)), place, (note,), dates=dates)
+
+
+def elapsed(
+    names: Sequence[str], columns: Sequence[NDArray[np.datetime64]]
+) -> tuple[list[Floats], str]:
+    """Count dates from their common earliest, in days if all are whole, else in seconds."""
+    known = np.concatenate([dates[~np.isnat(dates)] for dates in columns])
+    whole_days = (known == known.astype("M8[D]")).all()
+    unit, step = (
+        ("days", np.timedelta64(1, "D")) if whole_days else ("seconds", np.timedelta64(1, "s"))
+    )
+    origin = known.min() if known.size else np.datetime64(0, "D")
+    # Adding zero days turns months and years, which have no fixed length, into days.
+    origin += np.timedelta64(0, "D")
+    subject = f"{listed(map(repr, names))} {'is' if len(names) == 1 else 'are'}"
+    note = f"{subject} in {unit} since {np.datetime_as_string(origin, unit='auto')}."
+    return [(dates - origin) / step for dates in columns], note
+
+
+def check_integers(name: str, large: Iterable[object]) -> tuple[str, ...]:
+    """Refuse integers that float64 cannot tell apart; note those that it merely rounds."""
+    integers = {int(entry) for entry in large if isinstance(entry, int | np.integer)}
+    remedy = f"Subtract an origin, such as {min(integers, default=0)}, to keep every digit."
+    if len(set(map(float, integers))) < len(integers):
+        raise InputError(f"{name!r} holds integers too large for float64 to tell apart. {remedy}")
+    if any(float(integer) != integer for integer in integers):
+        return (f"The integers in {name!r} are rounded to about 16 digits. {remedy}",)
+    return ()
+
+
+def any_in_row(flags: Flags) -> Flags:
+    """One flag per row, whatever the number of dimensions."""
+    return flags if flags.ndim == 1 else np.asarray(flags.any(axis=tuple(range(1, flags.ndim))))
+
+
+def is_pandas(data: object, *classes: str) -> bool:
+    """Test for pandas types without importing it: whoever holds one has done that already."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(data, tuple(getattr(pandas, c) for c in classes))
+
+
+def _entries(name: str, data: Any) -> tuple[NDArray[Any], Flags]:
+    """The data as an array of any type, and which of its entries are absent."""
+    if is_pandas(data, "Series", "DataFrame", "Index"):
+        absent = np.asarray(data.isna())
+        # Nullable integers would pass through float64, hiding any loss of digits.
+        nullable = hasattr(getattr(data, "dtype", None), "numpy_dtype") and absent.any()
+        return data.to_numpy(dtype=object if nullable else None), absent
+    try:
+        entries = np.asarray(data)
+    except ValueError:
+        raise InputError(f"The rows of {name!r} differ in length. Make them equal.") from None
+    if entries.ndim == 0:
+        raise InputError(f"{name!r} must be a list or an array, not {type(data).__name__}.")
+    if entries.dtype.kind == "U" and not isinstance(data, np.ndarray):
+        entries = np.array(data, dtype=object)  # one string has turned every number into text
+    absent = np.zeros(entries.shape, dtype=bool)
+    if hasattr(data, "mask") and isinstance(data, np.ma.MaskedArray) and not data.dtype.names:
+        absent |= data.mask
+    if entries.dtype.kind == "O":
+        absent |= np.vectorize(_is_absent, otypes=[bool])(entries)
+        entries = np.where(absent, np.array(None), entries)
+    return entries, absent
+
+
+def _is_absent(entry: object) -> bool:
+    return entry is None or type(entry).__name__ in ("NAType", "NaTType")
+
+
+def _from_objects(name: str, entries: NDArray[Any], absent: Flags) -> NDArray[Any]:
+    """Check Python objects one by one, and give dates and durations their NumPy type."""
+    present = entries[~absent].tolist()
+    if present and all(isinstance(entry, date | np.datetime64) for entry in present):
+        converted = np.array([_without_zone(entry) for entry in present], dtype="M8[us]")
+    elif present and all(isinstance(entry, timedelta) for entry in present):
+        converted = np.array(present, dtype="m8[us]")
+    else:
+        for row, entry in zip(np.nonzero(~absent)[0], present, strict=True):
+            if not isinstance(entry, Real | Decimal | np.bool_):
+                raise InputError(
+                    f"{name!r} holds {entry!r} at index {row}, which is not a real number. "
+                    "Convert it to one, or use None for a missing entry."
+                )
+        converted = np.array(present, dtype=object)
+    filled = np.zeros(entries.shape, dtype=converted.dtype)
+    filled[~absent] = converted
+    return filled
+
+
+def _without_zone(moment: object) -> object:
+    if isinstance(moment, datetime) and moment.tzinfo:
+        return moment.astimezone(UTC).replace(tzinfo=None)
+    return moment

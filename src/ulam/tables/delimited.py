@@ -1,0 +1,114 @@
+"""Records from delimited text, and the choice of its separator."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+
+from ulam.errors import InputError
+from ulam.tables.cells import is_value
+from ulam.tables.layout import COMMENT, Record, Row, find_layout, leading_rows
+
+SPACES, WIDE_SPACES, ONE_COLUMN = " ", "  ", "\0"
+SEPARATORS = ("\t", ";", "|", ",", SPACES, WIDE_SPACES, ONE_COLUMN)  # the first wins a tie
+
+# Quoted text, or a word with any bracketed unit after it, or bracketed text.
+WORD = re.compile(r'"((?:[^"]|"")*)"|([(\[][^)\]]*[)\]](?!\S)|\S+(?: [(\[][^)\]]*[)\]](?!\S))?)')
+REMARK = re.compile(r'(?<=\S)\s+#\s[^"]*$')
+# R's write.table gives the column of quoted row numbers no place in the header.
+ROW_NUMBERS = re.compile(rb'"[^\n]*"\r?\n"1"')
+
+
+def split(text: bytes, separator: str) -> Iterator[Record]:
+    """The records of UTF-8 text, each with the line on which it starts."""
+    lines = enumerate(io.TextIOWrapper(io.BytesIO(text), encoding="utf-8"), start=1)
+    records = _spaced(lines, separator) if is_spaced(separator) else _separated(lines, separator)
+    if not ROW_NUMBERS.match(text):
+        return records
+    (line, names), *first = [record for _, record in zip(range(2), records, strict=False)]
+    unnamed = [""] * any(len(cells) == len(names) + 1 for _, cells in first)
+    return chain([(line, unnamed + names)], first, records)
+
+
+def is_spaced(separator: str | None) -> bool:
+    return separator in (SPACES, WIDE_SPACES)
+
+
+def find_separator(text: bytes, decimal: str | None, header: int | None) -> str:
+    """The separator under which the top of the text looks most like a table."""
+    if declared := re.match(rb'"?sep=([ -~\t])"?[\r\n]', text):  # Excel's convention
+        return declared[1].decode()
+    present = [s for s in SEPARATORS if s == ONE_COLUMN or s.encode() in text]
+    if "\t" in present and SPACES not in present:
+        present.insert(-1, SPACES)  # runs of tabs may only line the columns up
+    if decimal == "," and "," in present and b'"' not in text:
+        present.remove(",")
+    return max(present, key=lambda separator: _merit(text, separator, header))
+
+
+def _merit(text: bytes, separator: str, header: int | None) -> tuple[int, int]:
+    """How many rows fit the layout and, to break ties, how many digits are parts of values."""
+    rows: list[Row] = []
+    spaced = is_spaced(separator)
+    with suppress(InputError):  # an unclosed quote is reported if this separator wins
+        rows.extend(leading_rows(split(text, separator), header))
+    try:
+        layout = find_layout(rows, header, spaced)
+    except InputError:
+        return -1, 0
+    width = layout.width
+    fitting = [
+        r for r in layout.body if len(r.cells) == width or (len(r.cells) < width and not spaced)
+    ]
+    if not layout.numeric:
+        is_table = width > 1 and not spaced and 2 * len(fitting) >= len(layout.body)
+        return int(is_table), int(separator == ONE_COLUMN)
+    digits = sum(sum(map(str.isdigit, row.cells[at])) for row in fitting for at in row.values)
+    return sum(row.weight for row in fitting if row.values) + bool(layout.header), digits
+
+
+def _separated(lines: Iterator[tuple[int, str]], separator: str) -> Iterator[Record]:
+    for number, line in lines:
+        if '"' not in line:
+            yield number, line.split(separator)
+            continue
+        rest = () if COMMENT.match(line) else _continuation(lines, number, line, separator)
+        try:
+            yield (
+                number,
+                next(csv.reader(chain([line], rest), delimiter=separator, skipinitialspace=True)),
+            )
+        except csv.Error:
+            raise _unclosed_quote(number) from None
+
+
+def _continuation(
+    lines: Iterator[tuple[int, str]], number: int, first: str, separator: str
+) -> Iterator[str]:
+    """Further lines of a quoted cell. A stray quote must not swallow rows of data."""
+    before = first[: first.rindex('"')].split(separator)[:-1]
+    pattern = [is_value(cell.strip()) for cell in before]
+    for _, line in lines:
+        cells = [is_value(cell.strip()) for cell in line.split(separator)]
+        if any(pattern) and cells[: len(pattern)] == pattern:
+            break
+        yield line
+    raise _unclosed_quote(number)
+
+
+def _unclosed_quote(line: int) -> InputError:
+    return InputError(f'A quote (") opens at line {line} and is not closed. Close or remove it.')
+
+
+def _spaced(lines: Iterator[tuple[int, str]], separator: str) -> Iterator[Record]:
+    for number, line in lines:
+        if "#" in line and not COMMENT.match(line):
+            line = REMARK.sub("", line)
+        if separator == WIDE_SPACES:
+            yield number, re.split(r"\s\s+|\t", line.strip())
+        elif '"' in line or "(" in line or "[" in line:
+            yield number, [quoted.replace('""', '"') or bare for quoted, bare in WORD.findall(line)]
+        else:
+            yield number, line.split() or [""]

@@ -1,0 +1,92 @@
+"""Reading a table from a file or from standard input."""
+
+import sys
+from os import PathLike
+from pathlib import Path
+
+from ulam.errors import InputError, did_you_mean, require_choice
+from ulam.tables.delimited import SPACES, find_separator, split
+from ulam.tables.grid import Format, TextTable
+from ulam.tables.table import Table
+from ulam.tables.workbooks import SIGNATURES, read_sheet
+
+# Digits give a detector little to go on: offered every encoding, it reads "µV" as Chinese.
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES}
+
+
+def read_table(
+    path: str | PathLike[str],
+    *,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    dates: str | None = None,
+    sheet: str | int | None = None,
+) -> Table:
+    """Read a table from a text file or a workbook.
+
+    Every option is inferred by default. Where a file is ambiguous, the error names the one
+    that settles it.
+
+    Parameters
+    ----------
+    path
+        The file, or ``"-"`` for standard input.
+    separator
+        One character, ``"tab"``, or ``"space"`` for any run of white space.
+    decimal
+        The decimal mark, ``"."`` or ``","``. The other one then marks thousands.
+    header
+        The number of the line that names the columns, counting from 1; 0 if none does.
+    dates
+        ``"dmy"`` or ``"mdy"``: the order in dates such as 01/02/2024.
+    sheet
+        A sheet's name, or its number counting from 1. By default, the first that is not empty.
+    """
+    if separator is not None:
+        separator = SEPARATOR_NAMES.get(separator, separator)
+        if not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n':
+            raise InputError(
+                f"separator must be one character, 'tab' or 'space', not {separator!r}."
+            )
+    if decimal is not None:
+        require_choice("decimal", decimal, ".,")
+    if dates is not None:
+        require_choice("dates", dates, ("dmy", "mdy"))
+    if header is not None and (type(header) is not int or header < 0):
+        raise InputError(f"header must be a line number, or 0 for no header, not {header!r}.")
+
+    source = "Standard input" if path == "-" else repr(str(path))
+    content = sys.stdin.buffer.read() if path == "-" else _read_file(Path(path).expanduser())
+    if not content:
+        raise InputError(f"{source} is empty.")
+    if content.startswith(SIGNATURES):
+        records, notes = read_sheet(content, source, sheet, decimal)
+        return TextTable(iter(records), Format(None, decimal, header, dates), notes)
+    if sheet is not None:
+        raise InputError(f"{source} is not a workbook, so it has no sheet {sheet!r}.")
+    content = _as_utf8(content, source)
+    separator = separator or find_separator(content, decimal, header)
+    return TextTable(split(content, separator), Format(separator, decimal, header, dates))
+
+
+def _read_file(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        suggestion = did_you_mean(path.name, (other.name for other in path.parent.glob("*")))
+        raise InputError(f"There is no file {str(path)!r}.{suggestion}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {str(path)!r}: {error.strerror}.") from None
+
+
+def _as_utf8(content: bytes, source: str) -> bytes:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(
+        content, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError(f"{source} is neither text nor a workbook. Save it as CSV, in UTF-8.")
+    return match.output()
