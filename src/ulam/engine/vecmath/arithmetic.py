@@ -13,11 +13,15 @@ LOG2_E = 1.4426950408889634
 
 
 def polynomial(x: Vector, coefficients: Sequence[Operand]) -> Vector:
-    """c₀ + c₁x + c₂x² + ..., by Horner's rule."""
-    total = x.like(coefficients[-1])
-    for coefficient in reversed(coefficients[:-1]):
-        total = fma(total, x, coefficient)
-    return total
+    """c₀ + c₁x + c₂x² + ..."""
+    first, *rest = coefficients
+    if not rest:
+        return x.like(first)
+    if len(rest) < 8:
+        return fma(x, polynomial(x, rest), first)
+    # Horner's rule would be one long wait, so pair the terms (Estrin). c₀ is still rounded once.
+    pairs = [polynomial(x, rest[i : i + 2]) for i in range(0, len(rest), 2)]
+    return fma(x, polynomial(x * x, pairs), first)
 
 
 def nearest_whole(x: Vector, factor: float, bias: int = 0) -> tuple[Vector, Vector]:

@@ -11,7 +11,7 @@ from ulam.engine.vecmath.arithmetic import (
     nearest_whole,
     polynomial,
 )
-from ulam.engine.vector import Vector, fma, from_bits, where
+from ulam.engine.vector import Operand, Vector, fma, from_bits, where
 
 # (eʳ − 1 − r)/r² for |r| ≤ ln(2)/2. Error 3.4e-17 in eʳ − 1.
 _EXP = (
@@ -27,30 +27,31 @@ _EXP = (
     2.5053830609412302e-08,
 )
 
-# ln(erfc(x))/x for 0 ≤ x ≤ 6, beyond which erf rounds to 1. Error 2.1e-16 in erf.
+# ln(erfc(x))/x for 0 ≤ x ≤ 6, beyond which erf rounds to 1. Error 9.2e-17 in erf.
 _LOG_ERFC = (
-    -1.1283791670955123,
-    -0.6366197723676662,
-    -0.10277260329694514,
-    0.01912844689344133,
-    0.00020919604386642265,
-    -0.0016962162786660338,
-    0.000590173613780958,
-    -2.6042497838765643e-05,
-    -6.408335172242906e-05,
-    2.895770004004129e-05,
-    -2.3016478774528044e-06,
-    -4.081582118153937e-06,
-    2.852418401120438e-06,
-    -1.125335531310741e-06,
-    3.115434088710926e-07,
-    -6.300149194596423e-08,
-    9.15056101284221e-09,
-    -8.866578967807663e-10,
-    4.490897190098935e-11,
-    5.772805059145875e-13,
-    -2.1665913062538212e-13,
-    8.957517206957543e-15,
+    -1.1283791670955126,
+    -0.6366197723676085,
+    -0.10277260329999204,
+    0.019128446958966767,
+    0.00020919529671371525,
+    -0.0016962110925726167,
+    0.0005901497776877957,
+    -2.5965797660374607e-05,
+    -6.426298373306947e-05,
+    2.927252373505494e-05,
+    -2.7229102894723587e-06,
+    -3.6450532952046624e-06,
+    2.498764706772513e-06,
+    -9.001196837282844e-07,
+    1.9863234840309172e-07,
+    -1.8549606945587696e-08,
+    -4.493013941119987e-09,
+    2.3353411799342894e-09,
+    -5.279964293071731e-10,
+    7.46363348820034e-11,
+    -6.775252002910093e-12,
+    3.642770788795933e-13,
+    -8.868535305564743e-15,
 )
 
 # Past this, eˣ and 2ˣ are 0 or inf, yet 2^(k/2) is still a normal number.
@@ -64,9 +65,8 @@ def exp(x: Vector) -> Vector:
 
 
 def exp_of_sum(x: Vector, low: Vector) -> Vector:
-    """exp(x + low), where `low` is too small to add to x. It is ignored if x is huge."""
-    r, exponent = _reduce(x)
-    return _scaled_exp(where(abs(x) < _SATURATED, r + low, r), exponent)
+    """exp(x + low), without rounding the sum. Where x saturates, `low` may be anything."""
+    return _scaled_exp(*_reduce(x, where(abs(x) < _SATURATED, low, 0.0)))
 
 
 def exp2(x: Vector) -> Vector:
@@ -100,11 +100,14 @@ def erf(x: Vector) -> Vector:
     return copysign(_moderate_expm1(size * polynomial(size, _LOG_ERFC)), x)
 
 
-def _reduce(x: Vector) -> tuple[Vector, Vector]:
-    """r and the exponent k, for x = k·ln 2 + r. The exponent has twice the usual bias."""
+def _reduce(x: Vector, low: Operand = -0.0) -> tuple[Vector, Vector]:
+    """r and the exponent k, for x + low = k·ln 2 + r. The exponent has twice the usual bias.
+
+    Adding −0 costs nothing, whereas +0 would change the sign of a zero.
+    """
     x = clamp(x, _SATURATED)
-    k, exponent = nearest_whole(x, LOG2_E, 2 * EXPONENT_BIAS)
-    return fma(k, -LN2_LOW, fma(k, -LN2, x)), exponent
+    k, exponent = nearest_whole(x + low, LOG2_E, 2 * EXPONENT_BIAS)
+    return fma(k, -LN2_LOW, fma(k, -LN2, x) + low), exponent
 
 
 def _scaled_exp(r: Vector, exponent: Vector) -> Vector:

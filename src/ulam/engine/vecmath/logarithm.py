@@ -113,15 +113,13 @@ def _precise_log(x: Vector) -> tuple[Vector, Vector]:
     # Rounding s leaves this remainder, which adds remainder/(1 + s) to the logarithm.
     remainder = fma(-s, f, fma(s, -2.0, f))
     low = fma(-s, remainder, remainder) * polynomial(square, (1.0, 1.0, 1.0))
-    low = fma(cube, polynomial(square, _ARTANH_TAIL), fma(cube_low, 2 / 3, low))
 
-    # Each sum's rounding error is recovered exactly, as in Dekker's two-sum.
+    # Sum k·ln 2 + 2s + ⅔s³, recovering each rounding error as in Dekker's two-sum.
     series = fma(cube, 2 / 3, 2 * s)
-    low += fma(cube, 2 / 3, 2 * s - series)
-    total = fma(k, LN2, series)
-    low += fma(k, LN2_LOW, fma(k, LN2, -total) + series)
-    high = total + low
-    return high, low - (high - total)
+    low += fma(cube_low, 2 / 3, fma(cube, 2 / 3, 2 * s - series))
+    high = fma(k, LN2, series)
+    low += fma(k, LN2_LOW, fma(k, LN2, -high) + series)
+    return high, fma(cube, polynomial(square, _ARTANH_TAIL), low)
 
 
 def _with_limits(x: Vector, logarithm: Vector) -> Vector:
