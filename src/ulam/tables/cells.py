@@ -1,11 +1,12 @@
 """What the text of one cell looks like: a number, a date, a unit, a gap or a word."""
 
 import re
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-import numpy as np
+from numpy.typing import NDArray
 
-Cells: TypeAlias = np.ndarray[tuple[int, ...], np.dtypes.StringDType]
+Cells: TypeAlias = NDArray[Any]
+"""An array of NumPy's variable-width strings."""
 
 # "-" and "none" are gaps among numbers, but can be the names of groups.
 MISSING_LABELS = frozenset(
@@ -45,6 +46,8 @@ def _number(decimal: str, thousands: str) -> re.Pattern[str]:
 
 NUMBER = {".": _number(".", ","), ",": _number(",", ".")}
 """How a number is written, for each decimal mark."""
+STARTS_AS_NUMBER = re.compile(r"[-+−<>≤≥~]?\s?[.,]?\d")
+INFINITY = re.compile(r"[-+]?inf(?:inity)?", re.IGNORECASE)
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _ZONE = r"(?:\s?(?:Z|UTC|GMT|[-+]\d\d:?(?:\d\d)?))?"
@@ -59,7 +62,7 @@ CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d))?([.,]\d+)?(?:\s?([AP])M)?", r
 
 _UNIT = (
     r"(?:[pnuµμmcdhkMG]?(?:m|s|g|A|V|K|N|J|W|C|F|T|L|l|Ω|[oO]hms?|Hz|Pa|eV|mol|bar|rad|pc)"
-    r"|%|°[CF]?|deg[CF]?|sec|seconds|min|h|days?|yr|dB|ppm|rpm|counts?|[vV]olts?|a\.u\.)"
+    rf"|[%{CURRENCY}]|°[CF]?|deg[CF]?|sec|seconds|min|h|days?|yr|dB|ppm|rpm|counts?|[vV]olts?|a\.u\.)"
     r"(?:\^?-?\d|[²³])?"
 )
 UNIT = re.compile(rf"\(.*\)|\[.*\]|(?:1/)?{_UNIT}(?:[/*· ]{_UNIT})*")
@@ -71,7 +74,7 @@ def is_missing(cell: str) -> bool:
 
 def is_value(cell: str) -> bool:
     """Whether a cell holds a number, a date or a time, in any spelling."""
-    return any(pattern.fullmatch(cell) for pattern in (*NUMBER.values(), DATE, CLOCK))
+    return any(pattern.fullmatch(cell) for pattern in (*NUMBER.values(), DATE, CLOCK, INFINITY))
 
 
 def option(name: str, value: object) -> str:

@@ -78,9 +78,10 @@ def as_labels(name: str, data: object) -> Column:
     entries, absent = _entries(name, data)
     if entries.ndim != 1:
         raise InputError(f"{name!r} has shape {entries.shape}, but must hold one label per row.")
-    absent = absent | (entries != entries)
-    labels = entries.astype(str) if entries.dtype.kind in "SM" else entries
-    return label_column(name, np.where(absent, "", labels.astype(object)).tolist(), Places())
+    entries = entries.astype(str) if entries.dtype.kind == "S" else entries
+    labels = np.where(absent, "", entries.astype(object))
+    labels[(labels != labels) | np.equal(labels, np.array(None))] = ""  # NaN and NaT
+    return label_column(name, labels.tolist(), Places())
 
 
 def label_column(name: str, labels: Sequence[Hashable], place: Places) -> Column:

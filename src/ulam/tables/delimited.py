@@ -9,7 +9,8 @@ from itertools import chain
 
 from ulam.errors import InputError
 from ulam.tables.cells import is_value
-from ulam.tables.layout import COMMENT, Record, Row, find_layout, leading_rows
+from ulam.tables.layout import find_layout
+from ulam.tables.records import COMMENT, Record, Row, leading_rows
 
 SPACES, WIDE_SPACES, ONE_COLUMN = " ", "  ", "\0"
 SEPARATORS = ("\t", ";", "|", ",", SPACES, WIDE_SPACES, ONE_COLUMN)  # the first wins a tie
@@ -48,8 +49,8 @@ def find_separator(text: bytes, decimal: str | None, header: int | None) -> str:
     return max(present, key=lambda separator: _merit(text, separator, header))
 
 
-def _merit(text: bytes, separator: str, header: int | None) -> tuple[int, int]:
-    """How many rows fit the layout and, to break ties, how many digits are parts of values."""
+def _merit(text: bytes, separator: str, header: int | None) -> tuple[int, ...]:
+    """How many rows fit the layout; then how many digits make values, and how few rows misfit."""
     rows: list[Row] = []
     spaced = is_spaced(separator)
     with suppress(InputError):  # an unclosed quote is reported if this separator wins
@@ -57,7 +58,7 @@ def _merit(text: bytes, separator: str, header: int | None) -> tuple[int, int]:
     try:
         layout = find_layout(rows, header, spaced)
     except InputError:
-        return -1, 0
+        return (-1,)
     width = layout.width
     fitting = [
         r for r in layout.body if len(r.cells) == width or (len(r.cells) < width and not spaced)
@@ -66,7 +67,10 @@ def _merit(text: bytes, separator: str, header: int | None) -> tuple[int, int]:
         is_table = width > 1 and not spaced and 2 * len(fitting) >= len(layout.body)
         return int(is_table), int(separator == ONE_COLUMN)
     digits = sum(sum(map(str.isdigit, row.cells[at])) for row in fitting for at in row.values)
-    return sum(row.weight for row in fitting if row.values) + bool(layout.header), digits
+    names = layout.header.cells if layout.header else []
+    is_named = bool(names) and all(at < len(names) and names[at] for at in layout.numeric if at)
+    fit = sum(row.weight for row in fitting if row.values) + is_named
+    return fit, digits, len(fitting) - len(layout.body)
 
 
 def _separated(lines: Iterator[tuple[int, str]], separator: str) -> Iterator[Record]:

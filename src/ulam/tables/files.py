@@ -5,13 +5,15 @@ from os import PathLike
 from pathlib import Path
 
 from ulam.errors import InputError, did_you_mean, require_choice
-from ulam.tables.delimited import SPACES, find_separator, split
-from ulam.tables.grid import Format, TextTable
+from ulam.tables.body import Format
+from ulam.tables.bulk import text_table
+from ulam.tables.delimited import SPACES, find_separator
+from ulam.tables.grid import TextTable
 from ulam.tables.table import Table
 from ulam.tables.workbooks import SIGNATURES, read_sheet
 
-# Digits give a detector little to go on: offered every encoding, it reads "µV" as Chinese.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+# Digits give a detector little to go on: left to judge by language, it reads "µV" as Chinese.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES}
 
 
@@ -42,7 +44,7 @@ def read_table(
     dates
         ``"dmy"`` or ``"mdy"``: the order in dates such as 01/02/2024.
     sheet
-        A sheet's name, or its number counting from 1. By default, the first that is not empty.
+        A sheet's name, or its number counting from 1. By default, the first with numbers.
     """
     if separator is not None:
         separator = SEPARATOR_NAMES.get(separator, separator)
@@ -68,7 +70,7 @@ def read_table(
         raise InputError(f"{source} is not a workbook, so it has no sheet {sheet!r}.")
     content = _as_utf8(content, source)
     separator = separator or find_separator(content, decimal, header)
-    return TextTable(split(content, separator), Format(separator, decimal, header, dates))
+    return text_table(content, separator, Format(separator, decimal, header, dates))
 
 
 def _read_file(path: Path) -> bytes:
@@ -84,9 +86,17 @@ def _read_file(path: Path) -> bytes:
 def _as_utf8(content: bytes, source: str) -> bytes:
     from charset_normalizer import from_bytes
 
+    # With a sample of one character, the first encoding that decodes the whole text is taken.
     match = from_bytes(
-        content, cp_isolation=ENCODINGS, threshold=1.0, preemptive_behaviour=False
+        content,
+        cp_isolation=ENCODINGS,
+        steps=1,
+        chunk_size=1,
+        threshold=1.0,
+        preemptive_behaviour=False,
     ).best()
     if match is None or "\0" in str(match):
-        raise InputError(f"{source} is neither text nor a workbook. Save it as CSV, in UTF-8.")
+        raise InputError(
+            f"{source} has binary content, but is not a workbook. Save it as CSV, in UTF-8."
+        )
     return match.output()

@@ -1,60 +1,12 @@
-"""Where the table lies among titles, preambles, units, comments and footers."""
+"""Where the table lies among titles, preambles, units and comments."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from functools import cached_property
 
 from ulam.errors import InputError
-from ulam.tables.cells import UNIT, is_missing, is_value, option
-
-Record: TypeAlias = tuple[int, list[str]]
-"""A line number and the cells that start on that line."""
-
-ROWS_EXAMINED = 300
-# A row of nothing but values is far likelier to be data than one like "Gain, 10".
-PURE_ROW_WEIGHT = 10
-
-COMMENT = re.compile(r"\s*(?:#(?!N/?A\b|NV\b|[A-Z/0]+[!?])|%|//|!)+\s*")
-TAG = re.compile(r"\s*#\w")
-RULE = re.compile(r"[-=*_~+:|\s]*[-=*_~]{3}[-=*_~+:|\s]*|\s*")
-STARTS_AS_NUMBER = re.compile(r"[-+−<>≤≥~]?\s?[.,]?\d")
-TOTAL = r"(?:grand |sub)?totals?|sum|summe|gesamt|mean|average|avg|mittelwert"
-STATISTIC = r"median|min(?:imum)?|max(?:imum)?|count|n|sd|st(?:d|dev)?|variance|end|eof"
-
-
-@dataclass(frozen=True)
-class Row:
-    """A record with its cells stripped and classified."""
-
-    line: int
-    cells: list[str]
-    values: tuple[int, ...]
-    """The positions of numbers, dates and times."""
-    words: tuple[int, ...]
-    """The positions of other text."""
-
-    @classmethod
-    def of(cls, line: int, cells: Iterable[str]) -> "Row":
-        cells = [cell.strip() for cell in cells]
-        while cells and not cells[-1]:
-            cells.pop()
-        filled = {at: is_value(cell) for at, cell in enumerate(cells) if not is_missing(cell)}
-        values = tuple(at for at, value in filled.items() if value)
-        return cls(line, cells, values, tuple(at for at, value in filled.items() if not value))
-
-    @property
-    def weight(self) -> int:
-        return 1 if self.words else PURE_ROW_WEIGHT
-
-    @property
-    def indent(self) -> int:
-        return next((at for at, cell in enumerate(self.cells) if cell), 0)
-
-    @property
-    def is_comment(self) -> bool:
-        return bool(COMMENT.match(self.cells[0]))
+from ulam.tables.cells import STARTS_AS_NUMBER, UNIT, option
+from ulam.tables.records import COMMENT, TAG, Row
 
 
 @dataclass(frozen=True)
@@ -68,33 +20,16 @@ class Layout:
     """The positions at which a typical row has values."""
     above: list[Row]
 
-    @property
+    @cached_property
     def width(self) -> int:
         if self.header:
             return len(self.header.cells)
         return max(len(row.cells) for row in self.body if row.values == self.numeric)
 
-    @property
+    @cached_property
     def indent(self) -> int:
         """The number of empty columns to the left of the table."""
         return min(row.indent for row in ([self.header] if self.header else []) + self.body)
-
-
-def is_blank(cells: Sequence[str]) -> bool:
-    """Whether a record is empty or a ruled line."""
-    return all(map(RULE.fullmatch, cells))
-
-
-def leading_rows(records: Iterator[Record], header: int | None) -> Iterator[Row]:
-    """Enough rows to find the layout, without any that are blank or above a given header."""
-    count = 0
-    for line, cells in records:
-        if line >= (header or 0) and not is_blank(cells):
-            row = Row.of(line, cells)
-            yield row
-            count += not row.is_comment or bool(TAG.match(row.cells[0]))
-            if count == ROWS_EXAMINED:
-                return
 
 
 def find_layout(rows: list[Row], header: int | None, spaced: bool) -> Layout:
@@ -113,6 +48,7 @@ def find_layout(rows: list[Row], header: int | None, spaced: bool) -> Layout:
     upper = [row for row in plain if row.line <= typical.line]
     start = _first_of_data(upper, spaced)
 
+    names: Row | None = None
     if header:
         if rows[0].line != header:
             raise InputError(f"There are no names at {option('header', header)}: it is empty.")
@@ -127,43 +63,12 @@ def find_layout(rows: list[Row], header: int | None, spaced: bool) -> Layout:
             or _mixed_names_row(start, typical)
             or (None if typical.values else typical)
         )
-    else:
-        names = None
 
     body = [row for row in plain if row.line > (names.line if names else start.line - 1)]
-    while names and body and typical.values and _is_units(body[0]):
+    while names and body and typical.values and _extends_header(body[0], typical):
         body.pop(0)
     above = [row for row in plain if row.line < (names or start).line]
     return Layout(names and _without_caption(names, typical, spaced), body, typical.values, above)
-
-
-def footer_start(rows: Sequence[Row], layout: Layout) -> int:
-    """The position in the last rows of a file at which its footer starts, or their number."""
-    if not layout.numeric:
-        return len(rows)
-    start = len(rows)
-    indent, width = layout.indent, layout.width
-    for at in range(len(rows) - 1, 0, -1):
-        row = rows[at]
-        first = row.cells[row.indent]
-        stray = (
-            row.indent in layout.numeric
-            and row.indent in row.words
-            and not STARTS_AS_NUMBER.match(first)
-        )
-        summary = re.match(
-            rf"\W*(?:{TOTAL}|{STATISTIC if stray else TOTAL})\b", first, re.IGNORECASE
-        )
-        is_label = not stray and any(first in other.cells for other in rows[:at])
-        is_prose = not row.values and (
-            (stray and width - indent > 1) or (len(row.cells) == row.indent + 1 and " " in first)
-        )
-        set_apart = stray and (row.line > rows[at - 1].line + 1 or len(row.cells) != width)
-        if row.indent in row.words and not is_label and (summary or is_prose or set_apart):
-            start = at
-        elif row.values and not stray:
-            break
-    return start
 
 
 def _typical_row(rows: list[Row]) -> Row:
@@ -173,7 +78,7 @@ def _typical_row(rows: list[Row]) -> Row:
         votes[row.values] += len(row.values) * row.weight
     pattern, count = votes.most_common(1)[0]
     if not count:
-        width = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+        width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
         return next(row for row in rows if len(row.cells) >= width)
 
     # Settings such as "Gain, 10" share their pattern with labelled data. They are told apart
@@ -239,12 +144,16 @@ def _mixed_names_row(start: Row, typical: Row) -> Row | None:
     return start if has_word_over_value or counts_columns else None
 
 
+def _extends_header(row: Row, typical: Row) -> bool:
+    """Whether a row under the names holds units, known or in place of several numbers."""
+    words = [row.cells[at] for at in row.words if at in typical.values]
+    unknown = len(words) > 1 and not row.values and not any(map(STARTS_AS_NUMBER.match, words))
+    return unknown or _is_units(row)
+
+
 def _is_units(row: Row) -> bool:
-    return (
-        bool(row.words)
-        and not row.values
-        and all(UNIT.fullmatch(row.cells[at]) for at in row.words)
-    )
+    has_unit = bool(row.words) or row.cells.count("-") > 1  # a dash says "no unit"
+    return has_unit and not row.values and all(UNIT.fullmatch(row.cells[at]) for at in row.words)
 
 
 def _same_width(row: Row, typical: Row) -> bool:

@@ -60,7 +60,7 @@ def _decimal_mark(
     marked = has_comma | (np.strings.find(cells, ".") >= 0)
     if decimal := evident_mark(cells[marked]):
         return decimal, ()
-    doubtful = [row for row in np.flatnonzero(marked) if NUMBER["."].fullmatch(cells[row])]
+    doubtful = [row for row in np.flatnonzero(marked).tolist() if NUMBER["."].fullmatch(cells[row])]
     if not doubtful:
         return ".", ()
 

@@ -47,7 +47,8 @@ class _ArrayTable(Table):
         super().__init__(str(name) for name, _ in self._columns)
 
     def __len__(self) -> int:
-        return max((len(data) for _, data in self._columns if np.iterable(data)), default=0)
+        columns = (data for _, data in self._columns)
+        return max((len(data) for data in columns if hasattr(data, "__len__")), default=0)
 
     def _numbers(self, position: int) -> Column:
         return as_column(self.names[position], self._columns[position][1])

@@ -22,12 +22,14 @@ class Table(ABC):
         The columns' names, as written in the source.
     notes
         What is worth knowing about how the source was read. Each column repeats them.
+    advice
+        What to try if a column is not found.
     """
 
     def __init__(self, names: Iterable[str], notes: Iterable[str] = (), advice: str = "") -> None:
         self.names = tuple(names)
         self.notes = tuple(notes)
-        self._advice = advice
+        self.advice = advice
 
     @abstractmethod
     def __len__(self) -> int:
@@ -83,7 +85,7 @@ class Table(ABC):
         suggestion = did_you_mean(name, [*self.names, *map(_without_unit, self.names)])
         raise InputError(
             f"There is no column {name!r}. The table has {listed(shown) or 'no columns'}."
-            f"{suggestion or self._advice}"
+            f"{suggestion or self.advice}"
         )
 
 

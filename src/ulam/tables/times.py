@@ -25,7 +25,7 @@ def calendar_column(name: str, cells: Cells, place: Places, order: str | None) -
     if dates[standard != ""].isna().any():
         dates = pd.to_datetime(standard, format="mixed", utc=True, errors="coerce")
     moments = dates.dt.tz_localize(None).to_numpy()
-    for row in np.flatnonzero(np.isnat(moments)):
+    for row in np.flatnonzero(np.isnat(moments)).tolist():
         if texts[row]:
             raise _unreadable(name, texts[row], place(row), "date")
     return date_column(name, moments, place)

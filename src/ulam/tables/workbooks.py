@@ -1,11 +1,12 @@
 """Records from a sheet of a workbook (xlsx, xls, xlsb or ods)."""
 
 import io
+from collections.abc import Iterable
 from datetime import timedelta
 
 from ulam.errors import InputError, did_you_mean, listed
 from ulam.tables.cells import NUMBER, option
-from ulam.tables.layout import Record
+from ulam.tables.records import Record
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # zip and OLE containers
 
@@ -13,39 +14,38 @@ SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # zip and OLE containers
 def read_sheet(
     content: bytes, source: str, sheet: str | int | None, decimal: str | None
 ) -> tuple[list[Record], list[str]]:
-    """The chosen sheet, else the first with anything on it, and a note if there are others."""
+    """The chosen sheet, else the first with numbers on it, and a note if there are others."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        if sheet is None:
-            visible = [
-                s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible
-            ]
-            names = [
-                name
-                for name in visible
-                if book.get_sheet_by_name(name, load_merged_cells=False).height
-            ]
-        else:
-            names = [_sheet_name(book.sheet_names, sheet)]
-        rows = (
-            book.get_sheet_by_name(names[0], load_merged_cells=False).to_python(
+        names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
                 skip_empty_area=False
             )
-            if names
-            else []
-        )
+            for name in (names if sheet is None else [_sheet_name(book.sheet_names, sheet)])
+        }
     except CalamineError as error:
         raise InputError(
             f"{source} is not a readable workbook ({error}). Save it as CSV."
         ) from None
+    filled = [name for name, rows in sheets.items() if rows]
+    if not filled:
+        raise InputError(f"{source} has nothing on the sheet {listed(map(repr, sheets), 'or')}.")
+    # A cover sheet has no numbers. The sort is stable, so the order is otherwise kept.
+    chosen, *others = sorted(filled, key=lambda name: not _has_number(sheets[name]))
     notes = [
-        f"Read the sheet {names[0]!r}. For another, pass {option('sheet', other)}."
-        for other in names[1:2]
+        f"Read the sheet {chosen!r}. For another, pass {option('sheet', other)}."
+        for other in others[:1]
     ]
+    rows = sheets[chosen]
     records = [(n, [_text(cell, decimal) for cell in row]) for n, row in enumerate(rows, start=1)]
     return records, notes
+
+
+def _has_number(rows: Iterable[Iterable[object]]) -> bool:
+    return any(isinstance(cell, int | float) for row in rows for cell in row)
 
 
 def _sheet_name(names: list[str], sheet: str | int) -> str:

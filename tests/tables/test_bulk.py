@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from ulam.errors import InputError
+from ulam.tables import bulk, read_table
+
+NUMBERS = np.random.default_rng(0).normal(size=(1500, 2)).tolist()
+
+
+def write(path, separator=",", decimal=".", middle=None):
+    lines = [f"{x!r}|{y!r}|g{int(x > 0)}" for x, y in NUMBERS]
+    if middle is not None:
+        lines.insert(1200, middle)
+    text = "\n".join(["# run", "x|y|group", *lines, "Total|1|"])
+    path.write_text(text.replace(".", decimal).replace("|", separator))
+    return path
+
+
+def outcome(path):
+    try:
+        table = read_table(path)
+        columns = [table.column("x"), table.column("y"), table.labels("group")]
+    except InputError as error:
+        return str(error)
+    return len(table), [(c.values.tobytes(), c.place(1300), c.place(-1), c.notes) for c in columns]
+
+
+@pytest.mark.parametrize(("separator", "decimal"), [",.", ";,", "\t.", " ."])
+def test_the_shortcut_is_taken_and_exact(tmp_path, monkeypatch, separator, decimal):
+    monkeypatch.setattr(bulk, "SMALLEST_BYTES", 0)
+    monkeypatch.delattr(bulk.BulkTable, "_whole")
+    table = read_table(write(tmp_path / "data", separator, decimal))
+    assert isinstance(table, bulk.BulkTable)
+    assert table.column("y").values.tolist() == [y for _, y in NUMBERS]
+
+
+@pytest.mark.parametrize("separator", ", ")
+@pytest.mark.parametrize(
+    "middle",
+    [
+        None,
+        "",
+        "#1|2|a",
+        "x|y|group",
+        "1|NA|a",
+        "1|-|a",
+        "1|oops|a",
+        "1|2",
+        "1|2|a|b",
+        '1|2|"a\nb"',
+        "1|2|a\r3|4|b",
+        "1|2_0|a",
+    ],
+)
+def test_the_shortcut_changes_nothing(tmp_path, monkeypatch, separator, middle):
+    path = write(tmp_path / "data", separator, middle=middle)
+    expected = outcome(path)
+    monkeypatch.setattr(bulk, "SMALLEST_BYTES", 0)
+    assert outcome(path) == expected
+
+
+@pytest.mark.parametrize(("header", "row"), [(",x,y,note", ",{},{},"), ("y", "{1}")])
+def test_the_shortcut_finds_the_right_column(tmp_path, monkeypatch, header, row):
+    monkeypatch.setattr(bulk, "SMALLEST_BYTES", 0)
+    (path := tmp_path / "data").write_text("\n".join([header, *(row.format(*r) for r in NUMBERS)]))
+    table = read_table(path)
+    assert isinstance(table, bulk.BulkTable)
+    assert table.column("y").values.tolist() == [y for _, y in NUMBERS]
