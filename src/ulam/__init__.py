@@ -1,1 +1,57 @@
-"""Monte Carlo answers with error bars that can be trusted."""
+"""Monte Carlo answers with error bars that can be trusted.
+
+Names load on first use, so that ``import ulam`` costs almost nothing.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from ulam.errors import InputError, UnreliableResultWarning
+from ulam.version import __version__
+
+if TYPE_CHECKING:
+    from ulam.fitting.api import fit
+    from ulam.fitting.result import Fit
+    from ulam.resampling.results import Bootstrap, Jackknife
+    from ulam.results.comparison import Comparison
+    from ulam.results.estimate import Estimate
+    from ulam.results.result import Problem, Result
+    from ulam.tables import read_table
+
+__all__ = [
+    "Bootstrap",
+    "Comparison",
+    "Estimate",
+    "Fit",
+    "InputError",
+    "Jackknife",
+    "Problem",
+    "Result",
+    "UnreliableResultWarning",
+    "__version__",
+    "fit",
+    "read_table",
+]
+
+_HOMES = {
+    "Bootstrap": "resampling.results",
+    "Comparison": "results.comparison",
+    "Estimate": "results.estimate",
+    "Fit": "fitting.result",
+    "Jackknife": "resampling.results",
+    "Problem": "results.result",
+    "Result": "results.result",
+    "fit": "fitting.api",
+    "read_table": "tables",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ulam' has no attribute {name!r}")
+    found = globals()[name] = getattr(importlib.import_module(f"ulam.{_HOMES[name]}"), name)
+    return found
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -17,7 +17,7 @@ _SEED_BITS = 48
 def choose_seed(rng: Rng) -> int:
     if rng is None:
         return secrets.randbits(_SEED_BITS)
-    if isinstance(rng, numbers.Integral) and not isinstance(rng, bool) and rng >= 0:
+    if isinstance(rng, numbers.Integral) and not isinstance(rng, bool) and int(rng) >= 0:
         return int(rng)
     if isinstance(rng, np.random.Generator):
         return int(rng.integers(2**_SEED_BITS))

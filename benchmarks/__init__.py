@@ -1,0 +1,1 @@
+"""Timings and coverage studies. See docs/performance.md."""

@@ -1,0 +1,1 @@
+"""Times Ulam beside its peers: `make benchmark`, or `make benchmark ONLY=word`."""

@@ -1,0 +1,12 @@
+"""Prints a Markdown table of every row whose name holds one of the given words."""
+
+import sys
+
+from benchmarks.speed import fits, latency
+
+print("| Work | Measured | Target | |\n|---|---|---|---|")
+for module in (fits, latency):
+    for row in module.rows():
+        if not sys.argv[1:] or any(word in row.name for word in sys.argv[1:]):
+            found, target, is_met = row.measure()
+            print(f"| {row.name} | {found} | {target} | {'' if is_met else 'missed'} |", flush=True)

@@ -1,0 +1,5 @@
+"""`python -m ulam`."""
+
+from ulam.cli import main
+
+main()

@@ -1,0 +1,42 @@
+"""The command line. Each subcommand parses, calls the library and shows the result.
+
+Subcommands import the library only when they run, so that `ulam --help` is quick.
+"""
+
+from typing import Annotated
+
+import typer
+
+from ulam.cli.command import Command
+from ulam.cli.fit import fit
+from ulam.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command(cls=Command, no_args_is_help=True)(fit)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ulam {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _ulam(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Monte Carlo answers with error bars that can be trusted.
+
+    Exit status: 0 for a sound result, 2 for bad input, 3 for a result with problems.
+    """
+
+
+def main() -> None:
+    app(prog_name="ulam")

@@ -1,0 +1,62 @@
+"""What every subcommand does alike: streams, exit statuses and formulas that start with a minus."""
+
+import io
+import json
+import logging
+import sys
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import typer
+from typer.core import TyperCommand
+
+from ulam.errors import InputError, UnreliableResultWarning
+from ulam.results.text import printable
+
+if TYPE_CHECKING:
+    from ulam.results.result import Result
+
+BAD_INPUT = 2
+HAS_PROBLEMS = 3
+
+
+class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        options = {"-", *(name for p in self.get_params(ctx) for name in p.opts)}
+        # A leading space makes `-sin(x)` an argument, and a formula ignores it.
+        spaced = [
+            f" {arg}" if arg.startswith("-") and arg[1:2] != "-" and arg not in options else arg
+            for arg in args
+        ]
+        return super().parse_args(ctx, spaced)
+
+    def invoke(self, ctx: Any) -> Any:
+        compiler, announcer = logging.getLogger("ulam.compiler"), _SayOnce()
+        compiler.setLevel(logging.INFO)
+        compiler.addHandler(announcer)
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", UnreliableResultWarning)  # The output has them.
+                return super().invoke(ctx)
+        except InputError as error:
+            print(f"Error: {printable(str(error))}", file=sys.stderr)
+            raise typer.Exit(BAD_INPUT) from None
+        finally:
+            compiler.removeHandler(announcer)
+
+
+class _SayOnce(logging.Handler):
+    has_spoken = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.has_spoken:
+            print(record.getMessage(), file=sys.stderr)
+        self.has_spoken = True
+
+
+def show(result: "Result", *, as_json: bool) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every console has χ.
+    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
+    if result.problems:
+        raise typer.Exit(HAS_PROBLEMS)

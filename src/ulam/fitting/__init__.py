@@ -1,0 +1,1 @@
+"""Least-squares fits, and their uncertainties by covariance and by resampling."""

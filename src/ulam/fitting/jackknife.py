@@ -1,0 +1,119 @@
+"""The jackknife of a fit, in time linear in the rows.
+
+Leaving out a row is one Newton step from the full fit. For a linear model that is exact (the
+leverage formula). For any other it serves on large tables, for the rows that move the fit little.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ulam.arrays import Floats, Integers
+from ulam.engine.linalg import inverse, norms, product
+from ulam.engine.scheduler import Scheduler, split
+from ulam.engine.vector import LANES
+from ulam.errors import InputError
+from ulam.fitting.resampled import result_fields
+from ulam.fitting.result import Fit
+from ulam.fitting.solution import Solution
+from ulam.resampling.results import Jackknife
+from ulam.resampling.summaries import summarise_jackknife
+
+if TYPE_CHECKING:
+    from ulam.fitting.refits import Refits, Refitted
+
+MAX_ROWS_REFITTED = 1000
+
+# In standard errors. Tight, because the bias correction adds up every refit's error.
+_TOLERANCE = 1e-8
+# The leverages add up to the number of parameters, and so do the squared steps, so these
+# thresholds send a bounded number of rows to be refitted.
+_HIGH_LEVERAGE = 0.02
+_LONG_STEP = 0.15
+# Here 1 − leverage has lost its digits, and only a refit can tell whether it is zero.
+_FULL_LEVERAGE = 0.999
+
+
+def jackknife_fit(fit: Fit) -> Jackknife:
+    def run(solution: Solution) -> tuple[Floats, list[str]]:
+        return _leave_each_out(solution, fit.scheduler), solution.problem.function.notes
+
+    moves, notes = fit.solution.refitted(run)
+    shifts, values = fit.quantities.shifts(fit.solution.optimum.point, moves), fit.values
+    summary = summarise_jackknife(fit.names, values, shifts, fit.level)
+    method = f"Jackknife errors; Student's t, {fit.n - 1} dof."
+    return Jackknife(
+        **result_fields(fit, summary, method, [], notes),
+        pseudo_values=values - (fit.n - 1) * shifts,
+    )
+
+
+def _leave_each_out(solution: Solution, scheduler: Scheduler) -> Floats:
+    optimum, problem, rows = solution.optimum, solution.problem, len(solution.problem.y)
+    if not optimum.is_linear and rows <= MAX_ROWS_REFITTED:
+        return _refit_without(np.arange(rows), solution, scheduler)
+    free = (problem.low < optimum.point) & (optimum.point < problem.high)
+    with np.errstate(all="ignore"):
+        towards = product(_inverse_hessian(solution, free), optimum.directions)
+        leverages = (towards * optimum.directions).sum(axis=0)
+        steps = towards * (-optimum.residuals / (1 - leverages))
+        shifts = product(optimum.basis * free[:, None], steps).T
+        is_inside = (problem.low <= optimum.point + shifts) & (
+            optimum.point + shifts <= problem.high
+        )
+    is_safe = (
+        is_inside.all(axis=1)
+        & (leverages < _FULL_LEVERAGE)
+        & (free.all() or rows > MAX_ROWS_REFITTED)
+    )
+    if not optimum.is_linear:
+        is_safe &= (leverages < _HIGH_LEVERAGE) & (norms(steps, 0) <= _LONG_STEP * solution.scatter)
+    if not is_safe.all():
+        shifts[~is_safe] = _refit_without(np.flatnonzero(~is_safe), solution, scheduler)
+    return shifts
+
+
+def _inverse_hessian(solution: Solution, free: np.ndarray) -> Floats:
+    """Of χ²/2 in the whitened basis, with the parameters that are on a bound held there."""
+    optimum, problem = solution.optimum, solution.problem
+    hessian = np.eye(len(free))
+    if not optimum.is_linear and free.all():
+        # Where the model is wrong, its curvature times the residuals does not average away.
+        step = 0.01 * solution.scatter + 1e3 * optimum.rounding
+        for k, axis in enumerate(optimum.basis.T):
+            moved = np.clip(optimum.point + step * axis, problem.low, problem.high)
+            if (moved == optimum.point + step * axis).all():
+                slopes = product(optimum.basis.T, problem.linearised(moved)[:-1])
+                hessian[k] -= product(slopes - optimum.directions, optimum.residuals) / step
+    covariance = inverse((hessian + hessian.T) / 2)
+    for held in optimum.basis[~free]:
+        along = product(covariance, held / norms(held))
+        covariance -= np.outer(along, along) / product(along, held / norms(held))
+    return covariance
+
+
+@dataclass(frozen=True, eq=False)
+class _Without:
+    refits: "Refits"
+
+    def __call__(self, rows: Integers) -> "Refitted":
+        counts = np.ones((-(-len(rows) // LANES), len(self.refits.design.y), LANES), np.uint8)
+        groups, lanes = np.divmod(np.arange(len(rows)), LANES)
+        counts[groups, rows, lanes] = 0
+        return self.refits(counts, len(rows))
+
+
+def _refit_without(rows: Integers, solution: Solution, scheduler: Scheduler) -> Floats:
+    from ulam.fitting.refits import Refits  # Only now is Numba needed.
+
+    refits = Refits.of(solution.problem, solution.optimum, len(rows), _TOLERANCE)
+    blocks = [rows[part.start : part.stop] for part in split(len(rows), refits.block_size())]
+    results = scheduler.run(
+        _Without(refits), blocks, label="Jackknife", threads_help=refits.threads_help
+    )
+    shifts, solved = map(np.concatenate, zip(*results, strict=True))
+    if not solved.all():
+        place = solution.model.observations.place(rows[solved.argmin()])
+        raise InputError(f"There is no jackknife, as the fit has no unique answer without {place}.")
+    return shifts

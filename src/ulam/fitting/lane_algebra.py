@@ -1,0 +1,97 @@
+"""Small dense linear algebra for kernels, on a different matrix in each lane."""
+
+from ulam.arrays import Floats
+from ulam.engine.jit import helper
+from ulam.engine.lanes import Lanes, any_lane, clip, fma, larger, spread, sqrt
+
+_MAX_SWEEPS = 10_000
+
+
+@helper
+def fill(vectors: Lanes, value: Lanes) -> None:
+    for k in range(len(vectors)):
+        vectors[k] = value
+
+
+@helper
+def accumulate(sums: Lanes, columns: Lanes, first: int, weights: Lanes, scratch: Lanes) -> None:
+    """Add Σ weight·columnᵢ·columnⱼ to the lower triangle. Columns hold vectors or numbers."""
+    weighted = scratch[: len(weights)]
+    for i in range(len(columns)):
+        column = columns[i, first:]
+        for row in range(len(weights)):
+            weighted[row] = weights[row] * column[row]
+        for j in range(i + 1):
+            sums[i, j] += _dot(weighted, columns[j, first:])
+
+
+@helper
+def _dot(left: Lanes, right: Lanes) -> Lanes:
+    # Four running totals hide the latency of each multiply-add.
+    a = b = c = d = spread(0.0)
+    for quartet in range(len(left) >> 2):
+        row = 4 * quartet
+        a, b = fma(left[row], right[row], a), fma(left[row + 1], right[row + 1], b)
+        c, d = fma(left[row + 2], right[row + 2], c), fma(left[row + 3], right[row + 3], d)
+    for row in range(len(left) & ~3, len(left)):
+        a = fma(left[row], right[row], a)
+    return (a + b) + (c + d)
+
+
+@helper
+def invert_root(sums: Lanes, damping: Lanes, root: Lanes) -> Lanes:
+    """Write L⁻¹, where L·Lᵀ = sums[1:, 1:] + damping. Gives a bound on its condition number.
+
+    A singular matrix has rounding errors for pivots: its condition is then huge, or NaN.
+    """
+    trace, inverse_trace = spread(0.0), spread(0.0)
+    for i in range(len(root)):
+        row = root[i]
+        pivot = sums[1 + i, 1 + i] + damping
+        trace += pivot
+        # Row i of L, from the rows of L⁻¹ above it; then that row of L⁻¹ in its place.
+        for j in range(i):
+            entry = spread(0.0)
+            for k in range(j + 1):
+                entry = fma(root[j, k], sums[1 + i, 1 + k], entry)
+            row[j] = entry
+            pivot -= entry * entry
+        row[i] = 1.0 / sqrt(pivot)
+        for j in range(i):
+            entry = spread(0.0)
+            for k in range(j, i):
+                entry = fma(row[k], root[k, j], entry)
+            row[j] = -entry * row[i]
+        for j in range(i + 1):
+            inverse_trace = fma(row[j], row[j], inverse_trace)
+    return larger(trace, 1.0) * inverse_trace
+
+
+@helper
+def project(
+    step: Lanes, axes: Lanes, shift: Lanes, origin: Floats, low: Floats, high: Floats, pulls: Lanes
+) -> Lanes:
+    """Move `step` to the nearest one with origin + shift + axes·step in bounds (Hildreth 1957).
+
+    One sweep is exact when one bound is met. Gives the lanes that settled.
+    """
+    fill(pulls, spread(0.0))
+    unsettled = spread(True)
+    for _ in range(_MAX_SWEEPS):
+        motion = spread(0.0)
+        for k in range(len(step)):
+            reached, squared_norm = shift[k], spread(0.0)
+            for i in range(len(step)):
+                reached = fma(axes[k, i], step[i], reached)
+                squared_norm = fma(axes[k, i], axes[k, i], squared_norm)
+            unpulled = reached - pulls[k]
+            pull = clip(unpulled, low[k] - origin[k], high[k] - origin[k]) - unpulled
+            change = (pull - pulls[k]) / squared_norm
+            motion = fma(change, pull - pulls[k], motion)
+            pulls[k] = pull
+            for i in range(len(step)):
+                step[i] = fma(axes[k, i], change, step[i])
+        unsettled = motion > 1e-22
+        if not any_lane(unsettled):
+            break
+    return ~unsettled

@@ -1,0 +1,65 @@
+"""The weighted residuals of a model, reduced to a small triangle a tile of rows at a time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ulam.arrays import Floats
+from ulam.engine.linalg import norms, triangular_factor
+from ulam.fitting.models import Model
+from ulam.functions.differences import CentralDifferences
+from ulam.functions.interpreter import ALL_ROWS, evaluate
+
+EPSILON = float(np.finfo(float).eps)
+
+_TILE_ROWS = 16384
+
+
+class LeastSquares:
+    def __init__(self, model: Model) -> None:
+        self.model, self.function = model, model.function
+        self.y, sigma = model.observations.y, model.observations.sigma
+        self.weights = np.ones(len(self.y)) if sigma is None else 1 / sigma
+        self.low, self.high = model.parameters.low, model.parameters.high
+        self.differences = CentralDifferences(self.function.values, self.low, self.high)
+        self._response_norm = norms(self.y * self.weights)
+
+    def unweighted(self, point: Floats, rows: slice = ALL_ROWS) -> Floats:
+        """The derivatives by each parameter, and then the residuals: shape (size + 1, rows)."""
+        program = self.function.with_derivatives
+        raw = evaluate(program, point[None], rows)[:, 0] if program else self.differences(point)
+        return np.concatenate([raw[1:], self.y[rows] - raw[:1]])
+
+    def linearised(self, point: Floats, rows: slice = ALL_ROWS) -> Floats:
+        """The same, weighted."""
+        columns = self.unweighted(point, rows)
+        if self.model.observations.sigma is not None:
+            columns *= self.weights[rows]
+        return columns
+
+    def triangle(self, point: Floats) -> Floats:
+        """R of the QR factorisation of [J r]: all that a Gauss-Newton step needs."""
+        parts = [triangular_factor(self.linearised(point, rows).T) for rows in self.tiles()]
+        return triangular_factor(np.vstack(parts)) if parts[1:] else parts[0]
+
+    def misfit(self, point: Floats) -> float:
+        """√χ², or NaN where the model is not finite."""
+        with np.errstate(all="ignore"):
+            parts = [
+                norms(
+                    (self.y[rows] - self.function.values(point[None], rows)[0]) * self.weights[rows]
+                )
+                for rows in self.tiles()
+            ]
+            return float(norms(np.array(parts)) if parts[1:] else parts[0])
+
+    def rounding(self, point: Floats, column_norms: Floats) -> float:
+        """How much of the misfit could be rounding, in the data and in the parameters."""
+        return EPSILON * float(self._response_norm + (np.abs(point) * column_norms).sum())
+
+    def tiles(self) -> Iterator[slice]:
+        program = self.function.with_derivatives
+        if len(self.y) <= _TILE_ROWS or program is None or not program.is_row_wise:
+            yield ALL_ROWS
+        else:
+            yield from (slice(k, k + _TILE_ROWS) for k in range(0, len(self.y), _TILE_ROWS))

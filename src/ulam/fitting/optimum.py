@@ -1,0 +1,168 @@
+"""Finds the best fit, and the basis in which its errors are independent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ulam.arrays import Flags, Floats
+from ulam.engine.linalg import inverse, norms, product, svd, triangular_factor
+from ulam.errors import InputError, listed
+from ulam.fitting.least_squares import EPSILON, LeastSquares
+from ulam.fitting.solver import Descent, minimise
+from ulam.fitting.starts import candidate_starts
+
+# Columns of unit length count as dependent below this. NIST's Filip, at 2e-10, must pass.
+_RANK_TOLERANCE = 1e-13
+_TRIAL_STEPS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """With J the weighted Jacobian, J·basis = directionsᵀ, whose columns are orthonormal."""
+
+    point: Floats
+    basis: Floats
+    directions: Floats
+    residuals: Floats
+    """Weighted."""
+    rounding: float
+    is_linear: bool
+    converged: bool = True
+    is_guessed: bool = False
+    """Whether the user left any of the start to be searched for."""
+
+
+def find_optimum(problem: LeastSquares) -> Optimum:
+    start = problem.model.parameters.start
+    if problem.function.is_linear(range(len(start))):
+        return _solve_linear(problem)
+    if np.isnan(start).any():
+        start = _best_of(problem, candidate_starts(problem, start))
+    descent = minimise(problem, start)
+    if not _is_sound(problem, descent):
+        _require_finite(problem, start)
+        # A start can be right in shape and far off in the amplitudes. Solve for those if the
+        # graph shows them, and keep the first steps from throwing the rest onto a plateau.
+        start = candidate_starts(problem, start)[0]
+        retry = minimise(problem, start, boldness=0.01)
+        descent = retry if retry.misfit < descent.misfit else descent
+    return _linearise(problem, descent)
+
+
+def _best_of(problem: LeastSquares, starts: list[Floats]) -> Floats:
+    trials = [minimise(problem, start, _TRIAL_STEPS) for start in starts]
+    misfits = np.nan_to_num([trial.misfit for trial in trials], nan=np.inf)
+    # Among equal fits, such as a width and its negative, take the most positive.
+    ties = np.flatnonzero(misfits <= misfits.min() * (1 + 1e-9))
+    best = min(ties, key=lambda k: np.count_nonzero(trials[k].point < 0))
+    return trials[best].point
+
+
+def _require_finite(problem: LeastSquares, point: Floats) -> Floats:
+    """The linearised problem, unless a row of it is not finite."""
+    linearised = problem.linearised(point)
+    bad = np.flatnonzero(~np.isfinite(linearised).all(axis=0))
+    if bad.size:
+        raise InputError(
+            f"The model or its slope is not finite at {problem.model.observations.place(bad[0])}, "
+            f"with {problem.function.describe(point)}. Remove that row, or give a start "
+            "(p0, --start) and bounds at which the model is defined."
+        )
+    return linearised
+
+
+def _is_sound(problem: LeastSquares, descent: Descent) -> bool:
+    return descent.converged and not _dependent(descent.triangle[:-1, :-1], _noise(problem)).any()
+
+
+def _noise(problem: LeastSquares) -> Floats:
+    return 10 * np.minimum(problem.differences.errors, 0.01)
+
+
+def _linearise(problem: LeastSquares, descent: Descent) -> Optimum:
+    point, upper = descent.point, descent.triangle[:-1, :-1]
+    linearised = _require_finite(problem, point)
+    basis = _basis(problem, upper, _noise(problem), point)
+    return Optimum(
+        point,
+        basis,
+        product(basis.T, linearised[:-1]),
+        linearised[-1].copy(),
+        problem.rounding(point, norms(upper, axis=0)),
+        is_linear=False,
+        converged=descent.converged,
+        is_guessed=bool(np.isnan(problem.model.parameters.start).any()),
+    )
+
+
+def _solve_linear(problem: LeastSquares) -> Optimum:
+    size = len(problem.low)
+    columns = problem.unweighted(np.zeros(size))
+    if not np.isfinite(columns).all():
+        _require_finite(problem, np.zeros(size))
+    column_norms = norms(columns[:-1] * problem.weights)
+    recentre, offset = _centre(columns)
+    columns *= problem.weights
+    upper = triangular_factor(columns[:-1].T)
+    with np.errstate(all="ignore"):
+        noise = np.nan_to_num(EPSILON * column_norms / norms(upper, axis=0), posinf=0.0)
+    if _dependent(upper, noise).any():
+        # In the user's own parameters, which the message must name.
+        _basis(problem, problem.triangle(np.zeros(size))[:-1, :-1], EPSILON, None)
+    basis = _basis(problem, upper, noise, None)
+    directions = product(basis.T, columns[:-1])
+    centred, residuals = np.zeros(size), columns[-1]
+    for _ in range(3):  # Refinement recovers the digits that the conditioning took.
+        centred += product(basis, product(directions, residuals))
+        residuals = columns[-1] - product(centred, columns[:-1])
+    point, basis = offset + product(recentre, centred), product(recentre, basis)
+    inside = np.clip(point, problem.low, problem.high)
+    if (inside != point).any():
+        point = minimise(problem, inside).point
+        residuals = problem.linearised(point)[-1]
+    rounding = EPSILON * float(norms(columns[-1]))
+    return Optimum(point, basis, directions, residuals, rounding, is_linear=True)
+
+
+def _centre(columns: Floats) -> tuple[Floats, Floats]:
+    """Let an intercept absorb the other columns' levels, which keeps every digit of timestamps.
+
+    Changes `columns` in place. The user's parameters are then offset + matrix·(centred ones).
+    """
+    size = len(columns) - 1
+    matrix, offset = np.eye(size), np.zeros(size)
+    for k, column in enumerate(columns[:-1]):
+        if column[0] and (column == column[0]).all():
+            levels = columns.mean(axis=1)
+            levels[k] = 0.0
+            columns -= levels[:, None]
+            matrix[k] -= levels[:-1] / column[0]
+            offset[k] = levels[-1] / column[0]
+            break
+    return matrix, offset
+
+
+def _dependent(upper: Floats, noise: Floats | float) -> Flags:
+    """The parameters in any combination whose effect is lost in their columns' relative noise."""
+    lengths = norms(upper, axis=0)
+    if not np.isfinite(lengths).all():
+        return ~np.isfinite(lengths)
+    _, singular, combinations = svd(upper / np.where(lengths > 1e-300, lengths, np.inf))
+    is_lost = singular <= _RANK_TOLERANCE + (np.abs(combinations) * noise).sum(axis=1)
+    return (np.abs(combinations[is_lost]) > 1e-3).any(axis=0)
+
+
+def _basis(
+    problem: LeastSquares, upper: Floats, noise: Floats | float, at: Floats | None
+) -> Floats:
+    dependent = _dependent(upper, noise)
+    if not dependent.any():
+        return inverse(upper)
+    names = [name for name, is_in in zip(problem.function.names, dependent, strict=True) if is_in]
+    if names[1:] and norms(upper[:, dependent], axis=0).any():
+        cause = f"The data cannot separate {listed(names)}: a change in one is undone by the rest"
+    else:
+        cause = f"The data cannot determine {listed(names)}, with no effect on the model"
+    where = "" if at is None else f" near {problem.function.describe(at)}"
+    remedy = "" if at is None else ", or give another start (p0, --start)"
+    raise InputError(f"{cause}{where}. Fix or remove one{remedy}.{problem.model.naming_hint}")

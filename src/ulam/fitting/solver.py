@@ -1,0 +1,124 @@
+"""Levenberg-Marquardt in a trust region (Moré 1978), within bounds.
+
+Parameters are measured by their effect on the residuals, and residuals by the current misfit, so
+no tolerance here depends on units.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ulam.arrays import Flags, Floats
+from ulam.engine.linalg import norms, product, svd
+from ulam.fitting.least_squares import EPSILON, LeastSquares
+
+MAX_STEPS = 2000
+
+# In standard errors: the step at which to stop, and the one that a kink or noise may leave.
+_TOLERANCE = 1e-8
+_STALLED_TOLERANCE = 1.0
+
+
+class Descent(NamedTuple):
+    point: Floats
+    misfit: float
+    triangle: Floats
+    converged: bool
+
+
+class _Quadratic:
+    """The local model of the misfit over the free parameters, in its principal axes."""
+
+    def __init__(self, jacobian: Floats, residuals: Floats, free: Flags) -> None:
+        left, singular, right = svd(jacobian * free)
+        rank = np.count_nonzero(singular > len(singular) * EPSILON * singular[0])
+        self.axes: Floats = right[:rank].T * free[:, None]
+        self.singular: list[float] = singular[:rank].tolist()
+        self.slopes: list[float] = product(residuals, left[:, :rank]).tolist()
+        self.reach = math.hypot(*self.slopes)
+        """How much of the misfit a full Gauss-Newton step would remove."""
+
+    def step(self, radius: float) -> Floats:
+        """The best step no longer than about `radius`, by Hebden's iteration for the damping."""
+        damping = 0.0
+        for _ in range(50):
+            parts = [
+                s * g / (s * s + damping) for s, g in zip(self.singular, self.slopes, strict=True)
+            ]
+            length = math.hypot(*parts)
+            if length <= 1.1 * radius:
+                break
+            pairs = zip(parts, self.singular, strict=True)
+            damping += (length / radius - 1) / sum(
+                (z / length) ** 2 / (s * s + damping) for z, s in pairs
+            )
+        return product(self.axes, np.array(parts))
+
+
+def minimise(
+    problem: LeastSquares, start: Floats, max_steps: int = MAX_STEPS, *, boldness: float = 1.0
+) -> Descent:
+    """Descend from `start`, by a first step no longer than `boldness` times its own size."""
+    point, triangle = start, problem.triangle(start)
+    standard_errors_per_misfit = math.sqrt(max(len(problem.y) - len(start), 1))
+    scales, radius, last_reach = np.zeros(len(start)), 0.0, math.inf
+    for _ in range(max_steps):
+        lengths = norms(triangle, axis=0)
+        column_norms, misfit = lengths[:-1], float(lengths[-1])
+        if not (misfit and np.isfinite(lengths).all()):
+            return Descent(point, misfit, triangle, converged=misfit == 0)
+        # Remembering a larger effect stops a parameter from running off as its effect fades.
+        scales = np.maximum(np.minimum(scales, 1e6 * column_norms), column_norms)
+        scales[scales == 0] = np.finfo(float).tiny
+        radius = radius or boldness * (float(norms(point * scales)) or misfit)
+        jacobian, residuals = triangle[:-1, :-1] / scales, triangle[:-1, -1] / misfit
+        quadratic = _within_bounds(problem, point, jacobian, residuals, radius / misfit)
+        rounding = problem.rounding(point, column_norms) / misfit
+        noise = 4 * (rounding / standard_errors_per_misfit + EPSILON)
+        reach = quadratic.reach
+        is_stuck_in_noise = last_reach <= reach and reach**2 < noise
+        if reach < _TOLERANCE / standard_errors_per_misfit + rounding or is_stuck_in_noise:
+            return Descent(point, misfit, triangle, converged=True)
+        last_reach = reach
+
+        with np.errstate(all="ignore"):
+            step = quadratic.step(radius / misfit)
+            trial = np.clip(point + step * (misfit / scales), problem.low, problem.high)
+            change = product(jacobian, (trial - point) * (scales / misfit))
+            predicted = float((change * (2 * residuals - change)).sum())
+        remaining = problem.misfit(trial) / misfit
+        gained = (1 - remaining) * (1 + remaining)
+        length = math.hypot(*step) * misfit
+        # A gain too small to measure is taken on trust.
+        quality = 1.0 if abs(predicted) < noise and gained > -noise else _ratio(gained, predicted)
+        if quality < 0.25:
+            radius, last_reach = length / 4, math.inf
+        elif quality > 0.75:
+            radius = max(radius, 3 * length)
+        if quality > 1e-4:
+            point, triangle = trial, problem.triangle(trial)
+        if length < misfit * (rounding + _TOLERANCE**1.5):
+            is_close = reach * standard_errors_per_misfit < _STALLED_TOLERANCE
+            return Descent(point, problem.misfit(point), triangle, is_close)
+    return Descent(point, problem.misfit(point), triangle, converged=False)
+
+
+def _ratio(gained: float, predicted: float) -> float:
+    return gained / predicted if predicted > 0 and math.isfinite(gained) else 0.0
+
+
+def _within_bounds(
+    problem: LeastSquares, point: Floats, jacobian: Floats, residuals: Floats, radius: float
+) -> _Quadratic:
+    """Hold each parameter that the gradient, or else the step, would take across its bound."""
+    outward = (point == problem.high).astype(float) - (point == problem.low)
+    if not outward.any():
+        return _Quadratic(jacobian, residuals, outward == 0)
+    free = outward * product(residuals, jacobian) <= 0
+    while True:
+        quadratic = _Quadratic(jacobian, residuals, free)
+        crossing = outward * quadratic.step(radius) > 0
+        if not crossing.any():
+            return quadratic
+        free &= ~crossing

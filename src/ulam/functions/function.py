@@ -1,0 +1,137 @@
+"""A user's function of a point: its graph where it has one, checked against the real thing."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ulam.arrays import Floats
+from ulam.errors import InputError
+from ulam.functions.derivatives import differentiate, is_linear
+from ulam.functions.graph import Program, Untraceable
+from ulam.functions.interpreter import ALL_ROWS, GraphMismatch, evaluate, rounding_bound
+from ulam.functions.tracer import Trace, trace
+
+# Room for NumPy's other order of summation and its own last bits.
+_ROUNDING_ALLOWANCE = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """Maps a point, with an entry for each name, to `rows` values."""
+
+    call: Callable[[Any], Any]
+    names: Sequence[str]
+    rows: int
+    role: str
+    """What messages call it, such as "the model"."""
+    trace: Trace | None = None
+    obstacle: str | None = None
+    """Why it has no graph, if one was wanted."""
+    is_exact: bool = False
+    """Whether the graph needs no checking, as a formula's does not."""
+
+    def traced(
+        self, call: Callable[[Any], Any] | None = None, *, is_exact: bool = False
+    ) -> Function:
+        """With a graph if it can have one, traced from `call` if that is given."""
+        try:
+            found = trace(call or self.call, len(self.names))
+        except Untraceable as obstacle:
+            return self.untraced(str(obstacle))
+        if found.graph.nodes[found.output].length not in (None, self.rows):
+            return self.untraced("it returned the wrong number of values when traced")
+        return dataclasses.replace(self, trace=found, is_exact=is_exact)
+
+    def untraced(self, obstacle: str) -> Function:
+        return dataclasses.replace(self, trace=None, obstacle=obstacle)
+
+    @property
+    def notes(self) -> list[str]:
+        """Why this function runs in a slow tier."""
+        role = self.role.capitalize()
+        if self.obstacle:
+            return [f"{role} runs as plain Python, which is slow: {self.obstacle}."]
+        program = self.with_derivatives or self.program
+        if program is not None and program.foreign_ufuncs:
+            name = program.foreign_ufuncs[0].__name__
+            return [f"{role} runs through NumPy, which is slower: {name} has no compiled form."]
+        return []
+
+    @functools.cached_property
+    def program(self) -> Program | None:
+        return None if self.trace is None else self.trace.program(self.rows)
+
+    @functools.cached_property
+    def with_derivatives(self) -> Program | None:
+        """The program for the values and then each derivative, if the graph has them."""
+        if self.trace is None:
+            return None
+        try:
+            derivatives = differentiate(self.trace, len(self.names))
+        except Untraceable:
+            return None
+        return None if derivatives is None else self.trace.program(self.rows, derivatives)
+
+    def is_linear(self, inputs: Sequence[int]) -> bool:
+        return self.trace is not None and is_linear(self.trace, inputs)
+
+    def values(self, points: Floats, rows: slice = ALL_ROWS, *, exploring: bool = False) -> Floats:
+        """Values of shape (points, rows). Where an exploring point raises, they are NaN."""
+        if self.program is not None:
+            return evaluate(self.program, points, rows, guarded=not exploring)[0]
+        return self.real_values(points, exploring=exploring)
+
+    def real_values(self, points: Floats, *, exploring: bool = False) -> Floats:
+        values = np.empty((len(points), self.rows))
+        with np.errstate(all="ignore"):
+            for row, point in zip(values, points, strict=True):
+                try:
+                    returned = self.call(point.copy())
+                except Exception as error:
+                    if not exploring:
+                        error.add_note(f"Raised by {self.role} at {self.describe(point)}.")
+                        raise
+                    returned = np.nan
+                row[...] = self._checked(returned)
+        return values
+
+    def _checked(self, returned: Any) -> Any:
+        array = np.asarray(returned)
+        if array.dtype.kind not in "biuf":
+            kind = "None" if returned is None else f"values of type {array.dtype}"
+            raise InputError(f"{self.role.capitalize()} must return real numbers, not {kind}.")
+        if array.shape == (self.rows,) or array.ndim == 0:
+            return array
+        if array.squeeze().shape == (self.rows,) or array.size == self.rows == 1:
+            return array.ravel()
+        raise InputError(
+            f"{self.role.capitalize()} must return {self.rows} value(s), one for each row, "
+            f"but returned shape {array.shape}."
+        )
+
+    def describe(self, point: Floats) -> str:
+        return ", ".join(f"{n} = {v:.10g}" for n, v in zip(self.names, point, strict=True))
+
+    def verify(self, points: Floats) -> None:
+        """Raise `GraphMismatch` unless the graph gives the real function's values here."""
+        if self.program is None or self.is_exact:
+            return
+        real, traced = self.real_values(points, exploring=True), self.values(points, exploring=True)
+        for point, expected, found in zip(points, real, traced, strict=True):
+            differs = (expected != found) & ~(np.isnan(expected) & np.isnan(found))
+            if not differs.any():
+                continue
+            allowed = _ROUNDING_ALLOWANCE * rounding_bound(self.program, point)
+            with np.errstate(invalid="ignore"):
+                is_close = np.isfinite(found) & (np.abs(expected - found) <= allowed)
+            if not is_close[differs].all():
+                raise GraphMismatch(
+                    f"its traced form gives other values at {self.describe(point)}. It may keep "
+                    "state, draw random numbers or catch exceptions"
+                )

@@ -1,0 +1,130 @@
+"""The graph of a function of one point. Its values are scalars and one-dimensional arrays.
+
+Besides the elementwise operations and the reductions, a node is one of:
+
+=============  ===============================================================
+input          entries of the point, from position `attribute`
+constant       captured number or array `attribute`, supplied at run time
+literal        the number `attribute`, which is part of the structure
+take           an array's entries at constant indices
+concatenate    scalars and arrays, end to end
+cumsum         running totals
+matvec         a constant matrix times an array
+ufunc          the ufunc `attribute`, which has no compiled form or derivative
+=============  ===============================================================
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ulam.functions.operations import OPERATIONS
+
+MAX_NODES = 100_000
+
+
+class Untraceable(Exception):
+    """The function does something that a graph cannot hold. The message says what to change."""
+
+
+class Node(NamedTuple):
+    op: str
+    args: tuple[int, ...] = ()
+    """Positions of earlier nodes."""
+    length: int | None = None
+    """None for a scalar."""
+    attribute: Any = None
+
+    @property
+    def is_elementwise(self) -> bool:
+        return self.op in OPERATIONS or self.op == "ufunc"
+
+
+class Graph:
+    """Nodes in the order they were made, each stored once."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.constants: list[NDArray[Any]] = []
+        self._positions: dict[Node, int] = {}
+
+    def add(self, node: Node) -> int:
+        position = self._positions.setdefault(node, len(self.nodes))
+        if position == len(self.nodes):
+            if position == MAX_NODES:
+                raise Untraceable(
+                    f"it takes over {MAX_NODES:,} operations. Use whole arrays in place of loops"
+                )
+            self.nodes.append(node)
+        return position
+
+    def add_constant(self, value: NDArray[Any]) -> int:
+        self.constants.append(value)
+        length = len(value) if value.ndim else None
+        return self.add(Node("constant", (), length, len(self.constants) - 1))
+
+    def ancestors(self, positions: Iterable[int]) -> list[int]:
+        """These nodes and all that they need, in order."""
+        needed = set(positions)
+        for position in range(max(needed), -1, -1):
+            if position in needed:
+                needed.update(self.nodes[position].args)
+        return sorted(needed)
+
+    def extract(self, outputs: Sequence[int], guard: int | None, rows: int) -> Program:
+        kept = self.ancestors([*outputs] if guard is None else [*outputs, guard])
+        moved = {old: new for new, old in enumerate(kept)}
+        nodes: list[Node] = []
+        constants: list[NDArray[Any]] = []
+        for op, args, length, attribute in map(self.nodes.__getitem__, kept):
+            if op == "constant":
+                constants.append(self.constants[attribute])
+                attribute = len(constants) - 1
+            nodes.append(Node(op, tuple([moved[arg] for arg in args]), length, attribute))
+        new_guard = None if guard is None else moved[guard]
+        return Program(nodes, constants, [moved[output] for output in outputs], new_guard, rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """The part of a graph that computes some outputs, each broadcast to `rows` values."""
+
+    nodes: list[Node]
+    constants: list[NDArray[Any]]
+    outputs: list[int]
+    guard: int | None
+    """A node that is true where the real function took a branch that raised."""
+    rows: int
+
+    @functools.cached_property
+    def is_row_wise(self) -> bool:
+        """Whether a range of rows can be computed without the others."""
+        return all(
+            node.is_elementwise or node.op == "constant" or (node.length is None and not node.args)
+            for node in self.nodes
+        )
+
+    @functools.cached_property
+    def foreign_ufuncs(self) -> list[np.ufunc]:
+        return [node.attribute for node in self.nodes if node.op == "ufunc"]
+
+    @functools.cached_property
+    def lengths(self) -> list[int]:
+        """The distinct array lengths, which compiled code reads at run time."""
+        return list(dict.fromkeys(n.length for n in self.nodes if n.length is not None))
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A hash of the structure, blind to the constants' values and the arrays' lengths."""
+        slots = {length: slot for slot, length in enumerate(self.lengths)}
+        structure = [
+            (*node[:2], slots.get(node.length or 0), node.attribute) for node in self.nodes
+        ]
+        return hashlib.sha256(repr((structure, self.outputs, self.guard)).encode()).hexdigest()

@@ -1,0 +1,100 @@
+"""Runs a program with NumPy, at a batch of points.
+
+A scalar has shape (points, 1) and an array (points, length); constants broadcast against both.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ulam.arrays import Floats
+from ulam.functions.graph import Node, Program
+from ulam.functions.operations import OPERATIONS, REDUCTIONS
+
+ALL_ROWS = slice(None)
+
+_EPSILON = float(np.finfo(float).eps)
+
+
+class GraphMismatch(Exception):
+    """The graph does not describe the real function at some point, which must then be called."""
+
+
+def evaluate(
+    program: Program, points: Floats, rows: slice = ALL_ROWS, *, guarded: bool = True
+) -> Floats:
+    """The outputs, of shape (outputs, points, rows). Only a row-wise program takes some rows."""
+    values = _node_values(program, points, rows)
+    if guarded and program.guard is not None and np.any(values[program.guard]):
+        raise GraphMismatch("it reached a branch that raised an exception when traced")
+    outputs = np.empty((len(program.outputs), len(points), len(range(program.rows)[rows])))
+    for output, position in zip(outputs, program.outputs, strict=True):
+        output[...] = values[position]
+    return outputs
+
+
+def rounding_bound(program: Program, point: Floats) -> Floats:
+    """How far rounding can move the first output: a running first-order error analysis."""
+    values = _node_values(program, point[None], ALL_ROWS)
+    bounds: list[Any] = []
+    with np.errstate(all="ignore"):
+        for node, value in zip(program.nodes, values, strict=True):
+            args, of_args = [values[k] for k in node.args], [bounds[k] for k in node.args]
+            inherited = _inherited_error(node, value, args, of_args) if args else 0.0
+            bounds.append(inherited + _EPSILON * np.abs(value))
+    return np.ravel(bounds[program.outputs[0]])
+
+
+def _inherited_error(node: Node, value: Any, args: list[Any], errors: list[Any]) -> Any:
+    if node.op in OPERATIONS:
+        rules = OPERATIONS[node.op].partials
+        partials = [rule(*args, value) if callable(rule) else rule or 0.0 for rule in rules]
+        chain = OPERATIONS["chain"].on_arrays
+        return sum(chain(np.abs(p), e) for p, e in zip(partials, errors, strict=True))
+    if node.op in ("ufunc", "prod"):
+        nudged = [arg + np.sign(arg) * error for arg, error in zip(args, errors, strict=True)]
+        return np.abs(_apply(node, nudged) - value)
+    if node.op == "take":
+        return _apply(node, [errors[0], args[1]])
+    if node.op == "matvec":
+        return _apply(node, [np.abs(args[0]), errors[1]])
+    return _apply(node._replace(op="max") if node.op == "min" else node, errors)
+
+
+def _node_values(program: Program, points: Floats, rows: slice) -> list[Any]:
+    values: list[Any] = []
+    with np.errstate(all="ignore"):
+        for node in program.nodes:
+            if node.args:
+                value = _apply(node, [values[arg] for arg in node.args])
+            elif node.op == "input":
+                value = points[:, node.attribute : node.attribute + (node.length or 1)]
+            elif node.op == "constant":
+                value = program.constants[node.attribute]
+                value = value if node.length is None else value[rows]
+            else:
+                value = np.float64(node.attribute)
+            values.append(value)
+    return values
+
+
+def _apply(node: Node, args: list[Any]) -> Any:
+    if operation := OPERATIONS.get(node.op):
+        value = operation.on_arrays(*args)
+        return value.astype(float) if operation.is_boolean else value
+    match node.op:
+        case "ufunc":
+            return node.attribute(*args).astype(float, copy=False)
+        case "take":
+            return args[0][..., np.atleast_1d(args[1])]
+        case "cumsum":
+            return np.cumsum(args[0], axis=-1)
+        case "matvec":
+            # Unlike `@`, einsum uses no BLAS threads.
+            return np.einsum("ij,...j->...i", *args)
+        case "concatenate":
+            parts = [np.atleast_2d(arg) for arg in args]
+            points = max(len(part) for part in parts)
+            return np.hstack([np.broadcast_to(part, (points, part.shape[1])) for part in parts])
+    ufunc: Any = OPERATIONS[REDUCTIONS[node.op][0]].on_arrays
+    return ufunc.reduce(args[0], axis=-1, keepdims=True)

@@ -1,0 +1,247 @@
+"""Stand-ins for numbers and arrays, which record in a graph what NumPy is asked to do to them."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+from numpy.typing import NDArray
+
+from ulam.functions.composites import ARRAY_FUNCTIONS, UFUNCS
+from ulam.functions.graph import Graph, Node, Untraceable
+from ulam.functions.operations import OPERATIONS
+
+# Beyond this, NumPy has split an array operation into one for each entry.
+_MAX_LOOSE_ENTRIES = 128
+_MAX_EXPANDED_EXPONENT = 16
+
+# What NumPy does for truth values, which a graph holds as 0 and 1.
+_ON_BOOLEANS = {
+    "add": "logical_or",
+    "multiply": "logical_and",
+    "bitwise_or": "logical_or",
+    "bitwise_and": "logical_and",
+    "bitwise_xor": "logical_xor",
+    "invert": "logical_not",
+}
+
+
+class Recorder:
+    """Adds operations to a graph. Numbers become literals; arrays become constants."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+
+    def wrap(self, position: int) -> Traced:
+        is_scalar = self.graph.nodes[position].length is None
+        return (Traced if is_scalar else TracedArray)(self, position)
+
+    def emit(
+        self, op: str, args: Sequence[Traced] = (), length: int | None = None, attribute: Any = None
+    ) -> Any:
+        positions = tuple([arg.position for arg in args])
+        return self.wrap(self.graph.add(Node(op, positions, length, attribute)))
+
+    def capture(self, value: NDArray[Any]) -> Traced:
+        if value.ndim == 0 and value.dtype == float:
+            return self.emit("literal", attribute=float(value))
+        return self.wrap(self.graph.add_constant(value))
+
+    def decide(self, condition: Traced) -> bool:
+        self.refuse("it branches on a value. Use np.where")
+
+    def refuse(self, reason: str) -> NoReturn:
+        raise Untraceable(reason)
+
+    def lift(self, value: Any) -> Traced:
+        """Anything that may stand beside a traced value, as one."""
+        if isinstance(value, Traced):
+            if value.recorder.graph is not self.graph:
+                self.refuse("it keeps a value from one call to the next")
+            return value
+        array = np.asarray(value)
+        if array.ndim > 1:
+            self.refuse("it mixes its arguments into an array of two or more dimensions")
+        if array.dtype == object:
+            return self._gather(array)
+        if array.dtype.kind not in "biuf" or np.ma.isMaskedArray(value):
+            self.refuse("it uses values that are not plain real numbers")
+        captured = self.capture(array.astype(float))
+        return self.apply("not_equal", captured, 0.0) if array.dtype == bool else captured
+
+    def _gather(self, entries: NDArray[Any]) -> Traced:
+        """`np.array([a, b])` bypasses NumPy's protocols, and arrives as an array of objects."""
+        if entries.size > _MAX_LOOSE_ENTRIES or not all(
+            isinstance(entry, Traced | float | int | np.number) for entry in entries.flat
+        ):
+            self.refuse("it builds a long array entry by entry. Use whole-array operations")
+        return self.concatenate(list(entries)) if entries.ndim else self.lift(entries.item())
+
+    def apply(self, op: str, *operands: Any, attribute: Any = None) -> Traced:
+        """An elementwise operation, with NumPy's broadcasting."""
+        args = [self.lift(operand) for operand in operands]
+        lengths = {arg.node.length for arg in args} - {None}
+        if len(lengths) > 1:
+            args = [self.take(arg, 0) if arg.node.length == 1 else arg for arg in args]
+            lengths.discard(1)
+        if len(lengths) > 1:
+            self.refuse("it combines arrays of different lengths")
+        return self.emit(op, args, next(iter(lengths), None), attribute)
+
+    def take(self, array: Traced, key: Any) -> Traced:
+        indices = np.arange(array.size)[key]
+        if indices.ndim > 1 or not indices.size:
+            self.refuse("it indexes an array into two dimensions, or down to nothing")
+        if indices.ndim == 0 and array.node.op == "input":
+            return self.emit("input", attribute=array.node.attribute + int(indices))
+        captured = self.capture(np.asarray(indices, np.int64))
+        return self.emit("take", (array, captured), captured.node.length)
+
+    def concatenate(self, parts: Sequence[Any]) -> Traced:
+        args = [self.lift(part) for part in parts]
+        return self.emit("concatenate", args, sum(arg.size for arg in args))
+
+    def reduce(self, op: str, operand: Any) -> Traced:
+        array = self.lift(operand)
+        return self.emit(op, (array,)) if array.ndim else array
+
+    def matvec(self, matrix: NDArray[Any], operand: Any) -> Traced:
+        array = self.lift(operand)
+        if matrix.dtype.kind not in "biuf" or matrix.shape[1:] != array.shape:
+            self.refuse("it multiplies by a matrix that is not constant, or does not fit")
+        return self.emit("matvec", (self.capture(matrix.astype(float, "C")), array), len(matrix))
+
+    def power(self, base: Any, exponent: Any) -> Traced:
+        """Whole and half exponents are structure, so that x**2 is a product."""
+        is_plain = isinstance(exponent, int | float | np.integer | np.floating)
+        if not is_plain or not 0 < abs(exponent) <= _MAX_EXPANDED_EXPONENT or exponent % 0.5:
+            return self.apply("power", base, exponent)
+        square: Any = self.lift(base)
+        factors = [np.sqrt(square)] if exponent % 1 else []
+        for bit in f"{int(abs(exponent)):b}"[::-1]:
+            factors += [square] * int(bit)
+            square = self.apply("multiply", square, square)
+        product = functools.reduce(operator.mul, factors)
+        return product if exponent > 0 else 1.0 / product
+
+
+class Traced(NDArrayOperatorsMixin):
+    """A scalar whose value is not known yet."""
+
+    __slots__ = ("node", "position", "recorder")
+
+    dtype = np.dtype(float)
+
+    def __init__(self, recorder: Recorder, position: int) -> None:
+        self.recorder = recorder
+        self.position = position
+        self.node = recorder.graph.nodes[position]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return () if self.node.length is None else (self.node.length,)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return self.node.length or 1
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
+        recorder, name = self.recorder, ufunc.__name__
+        (target,) = options.pop("out", (None,))
+        if method != "__call__" or options or ufunc.nout != 1:
+            recorder.refuse(f"it uses {name} with a method or an option")
+        if name in _ON_BOOLEANS and all(map(_is_boolean, operands)):
+            result = recorder.apply(_ON_BOOLEANS[name], *operands)
+        elif name in UFUNCS:
+            result = UFUNCS[name](recorder, *operands)
+        elif name in OPERATIONS and OPERATIONS[name].on_arrays is ufunc:
+            result = recorder.apply(name, *operands)
+        else:
+            result = recorder.apply("ufunc", *operands, attribute=ufunc)
+        if isinstance(target, TracedArray):
+            target.become(result)
+            return target
+        # After `y += a * x` Python rebinds y to this result, whatever y was.
+        return result
+
+    def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
+        if function not in ARRAY_FUNCTIONS:
+            self.recorder.refuse(f"np.{function.__name__} cannot be compiled")
+        return ARRAY_FUNCTIONS[function](self.recorder, *args, **options)
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        """`x.sum()` is `np.sum(x)`. NumPy also applies a ufunc to an object by such a method."""
+        if name in ("copy", "ravel", "flatten", "squeeze", "conjugate", "item"):
+            return lambda: self.recorder.wrap(self.position)
+        function = vars(np).get(name)
+        if not (
+            isinstance(function, np.ufunc) or (callable(function) and function in ARRAY_FUNCTIONS)
+        ):
+            raise AttributeError(f"a traced value has no attribute {name!r}")
+        return functools.partial(function, self)
+
+    def astype(self, dtype: Any) -> Traced:
+        if np.dtype(dtype) != float:
+            self.recorder.refuse(f"it converts to {np.dtype(dtype)}")
+        return self.recorder.apply("multiply", self, 1.0)
+
+    def __bool__(self) -> bool:
+        if self.size > 1:
+            self.recorder.refuse("it branches on a whole array. Use np.where")
+        return self.recorder.decide(self.recorder.reduce("sum", self))
+
+    def __float__(self) -> NoReturn:
+        self.recorder.refuse(
+            "it needs a plain number there. Use NumPy's functions (np.exp, not math.exp), and "
+            "np.where in place of assigning to part of an array"
+        )
+
+    __int__ = __index__ = __complex__ = __hash__ = __float__
+
+
+class TracedArray(Traced):
+    """A one-dimensional array. Scalars must not look like sequences, or NumPy would unpack them."""
+
+    __slots__ = ()
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __iter__(self) -> Iterator[Traced]:
+        return (self[index] for index in range(self.size))
+
+    def __getitem__(self, key: Any) -> Traced:
+        if isinstance(key, Traced):
+            self.recorder.refuse("it selects entries by their values. Use np.where")
+        return self.recorder.take(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        recorder, new = self.recorder, self.recorder.lift(value)
+        if isinstance(key, Traced) and _is_boolean(key) and not new.ndim:
+            self.become(recorder.apply("where", key, new, self))
+            return
+        sources = np.arange(self.size)
+        sources[key] = self.size + np.arange(new.size).reshape(new.shape)
+        self.become(recorder.take(recorder.concatenate([self, new]), sources))
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[Any]:
+        if self.size > _MAX_LOOSE_ENTRIES or dtype not in (None, object):
+            self.recorder.refuse("it converts to a plain array. Leave out np.array and np.asarray")
+        return np.fromiter(self, object)
+
+    def become(self, other: Traced) -> None:
+        self.position, self.node = other.position, other.node
+
+
+def _is_boolean(value: Any) -> bool:
+    if isinstance(value, Traced):
+        return value.node.op in OPERATIONS and OPERATIONS[value.node.op].is_boolean
+    return isinstance(value, bool) or getattr(value, "dtype", None) == np.dtype(bool)

@@ -1,0 +1,101 @@
+"""The operators, functions and constants that a formula may use."""
+
+import ast
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ulam.functions.operations import OPERATIONS
+
+CONSTANTS = {"pi": np.float64(math.pi), "π": np.float64(math.pi), "inf": np.float64(math.inf)}
+
+
+def truth(connective: Callable[..., Any]) -> Callable[..., Any]:
+    """In a formula a truth value is the number 0 or 1, so `(x > 0) + (x > 1)` counts."""
+    return lambda *operands: functools.reduce(connective, operands) * 1.0
+
+
+def compare(tests: Sequence[Callable[..., Any]]) -> Callable[..., Any]:
+    """A chain such as `a < x <= b`."""
+
+    def chained(*operands: Any) -> Any:
+        pairs = zip(tests, itertools.pairwise(operands), strict=True)
+        return truth(np.logical_and)(*(test(*pair) for test, pair in pairs))
+
+    return chained
+
+
+OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.FloorDiv: lambda a, b: np.rint((a - np.remainder(a, b)) / b),
+    ast.Mod: np.remainder,
+    ast.Pow: np.power,
+    ast.UAdd: np.positive,
+    ast.USub: np.negative,
+    ast.Not: lambda a: np.logical_not(a) * 1.0,
+    ast.And: np.logical_and,
+    ast.Or: np.logical_or,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+}
+
+
+class Signature(NamedTuple):
+    function: Callable[..., Any]
+    fewest: int = 1
+    most: float = 1
+
+
+def _operation(name: str) -> Signature:
+    operation = OPERATIONS[name]
+    arity = len(operation.partials)
+    # Looked up when called, so that only a formula that needs SciPy imports it.
+    return Signature(lambda *operands: operation.on_arrays(*operands), arity, arity)
+
+
+def _extreme(of_column: Callable[..., Any], of_pair: Callable[..., Any]) -> Signature:
+    def extreme(*operands: Any) -> Any:
+        return functools.reduce(of_pair, operands) if operands[1:] else of_column(*operands)
+
+    return Signature(extreme, 1, math.inf)
+
+
+_PLAIN = (
+    "sqrt cbrt exp exp2 expm1 log log2 log10 log1p logaddexp sin cos tan sinh cosh tanh arcsin "
+    "arccos arctan arctan2 arcsinh arccosh arctanh hypot erf erfc expit gamma gammaln floor ceil "
+    "trunc sign power minimum maximum where"
+).split()
+_ALIASES = {
+    "abs": "absolute",
+    "ln": "log",
+    "lgamma": "gammaln",
+    "pow": "power",
+    "round": "rint",
+    **{name.replace("arc", "a"): name for name in _PLAIN if name.startswith("arc")},
+}
+
+FUNCTIONS = {
+    **{name: _operation(name) for name in _PLAIN},
+    **{alias: _operation(name) for alias, name in _ALIASES.items()},
+    "min": _extreme(np.min, np.minimum),
+    "max": _extreme(np.max, np.maximum),
+    "clip": Signature(lambda a, low, high: np.minimum(np.maximum(a, low), high), 3, 3),
+    "sinc": Signature(np.sinc),
+    "radians": Signature(np.radians),
+    "degrees": Signature(np.degrees),
+    "sum": Signature(np.sum),
+    "mean": Signature(np.mean),
+    "var": Signature(lambda a: np.var(a, ddof=1)),
+    "std": Signature(lambda a: np.std(a, ddof=1)),
+}

@@ -1,0 +1,1 @@
+"""Estimates and results, and how they are shown."""
