@@ -150,6 +150,8 @@ def test_values(read, content, options, values):
         ('x,y\n1,1\n"1,234",2\n', r"'1,234' \('x', line 3\).*--decimal"),
         ("x\ty\n950\t1\n1,234\t2\n", "decimals or thousands"),
         ("x;y\n950;1\n1.234;2\n", "decimals or thousands"),
+        ("x;y\n1.234;0,5\n2.345;1\n", "decimals or thousands"),
+        ("x\n1,234\n2,345\n", "decimals or thousands"),
         ("x;y\n1,5;1\n2.5;2\n", "'2.5' at line 3.*one mark"),
         ("x\n01/02/2024\n", r"'01/02/2024' \('x', line 2\).*--dates"),
         ("x\n13/02/2024\n02/13/2024\n", "line 3, which is not a date"),
@@ -201,8 +203,9 @@ def test_bad_options_are_named(read, options):
         ("1,2\n3,4\n", "no header"),
         (CLEAN + "Total,3\n", "footer: line 5 (Total | 3)"),
         (CLEAN + "#3,4\n", "line 5 (#3 | 4)"),
+        ("g,x\n#a,1\nb,2\n#c,3\n", "line 2 (#a | 1) and 1 more"),
         ("x\n1\n\n2\n", "Left out 1 line"),
-        ("x;y\n1,100;1\n", "taken to mark decimals"),
+        ("y;x\n1;1,100\n", "taken to mark decimals"),
         ("x\n5%\n", "in %"),
         ("x\n2024-03-01\n2024-02-01\n", "days since 2024-02-01"),
         ("x\n23:59\n00:01\n", "falls back at line 3"),
@@ -211,7 +214,7 @@ def test_bad_options_are_named(read, options):
     ids=lambda value: "workbook" if isinstance(value, bytes) else None,
 )
 def test_notes_reach_the_rows(read, content, note):
-    assert note in " ".join(complete_rows([read(content).column(0)]).notes)
+    assert note in " ".join(complete_rows([read(content).column(-1)]).notes)
 
 
 def test_rows_know_their_lines(read):

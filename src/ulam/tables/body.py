@@ -55,21 +55,20 @@ class Body:
         # In a single column, an empty cell and an empty line look the same.
         if layout.width - layout.indent == 1:
             lines = np.concatenate(self.lines)
-            if gaps := lines[-1] - lines[0] + 1 - len(lines):
-                self.notes.append(
-                    f"Left out {gaps} {form.noun}{'s' * int(gaps > 1)} with no entry."
-                )
+            if gaps := int((np.diff(lines) - 1).sum()):
+                self.notes.append(f"Left out {gaps} {form.noun}{'s' * (gaps > 1)} with no entry.")
 
     def _data(self, records: Iterator[Record]) -> Iterator[Record]:
         """The records under the header that are not blank, comments or the header again."""
         layout = self._layout
         start = layout.body[0].line
-        names = layout.header.cells if layout.header and layout.numeric else []
+        header = layout.header
+        names = header.cells if header and header.words and layout.numeric else []
         first_name = "".join(names[:1])
         skipped = []
         for record in records:
             line, cells = record
-            if line < start:
+            if line < start and not (header and line > header.line and self._is_comment(cells)):
                 continue
             first = cells[0].strip()
             if first[-1:].isalnum() and first[0] not in "#%/!" and first != first_name:
@@ -89,12 +88,8 @@ class Body:
             )
 
     def _is_comment(self, cells: list[str]) -> bool:
-        is_label = (
-            0 not in self._layout.numeric
-            and len(cells) == self._layout.width
-            and TAG.match(cells[0])
-        )
-        return bool(COMMENT.match(cells[0])) and not is_label
+        is_tag = self._layout.body[0].is_comment and TAG.match(cells[0])
+        return bool(COMMENT.match(cells[0])) and not is_tag
 
     def _store(self, records: list[Record]) -> None:
         width = self._layout.width

@@ -14,6 +14,7 @@ from ulam.tables.records import COMMENT, Record, Row, leading_rows
 
 SPACES, WIDE_SPACES, ONE_COLUMN = " ", "  ", "\0"
 SEPARATORS = ("\t", ";", "|", ",", SPACES, WIDE_SPACES, ONE_COLUMN)  # the first wins a tie
+BYTES_EXAMINED = 1_000_000
 
 # Quoted text, or a word with any bracketed unit after it, or bracketed text.
 WORD = re.compile(r'"((?:[^"]|"")*)"|([(\[][^)\]]*[)\]](?!\S)|\S+(?: [(\[][^)\]]*[)\]](?!\S))?)')
@@ -41,10 +42,11 @@ def find_separator(text: bytes, decimal: str | None, header: int | None) -> str:
     """The separator under which the top of the text looks most like a table."""
     if declared := re.match(rb'"?sep=([ -~\t])"?[\r\n]', text):  # Excel's convention
         return declared[1].decode()
-    present = [s for s in SEPARATORS if s == ONE_COLUMN or s.encode() in text]
+    top = text[:BYTES_EXAMINED]
+    present = [s for s in SEPARATORS if s == ONE_COLUMN or s.encode() in top]
     if "\t" in present and SPACES not in present:
         present.insert(-1, SPACES)  # runs of tabs may only line the columns up
-    if decimal == "," and "," in present and b'"' not in text:
+    if decimal == "," and "," in present and b'"' not in top:
         present.remove(",")
     return max(present, key=lambda separator: _merit(text, separator, header))
 
@@ -68,7 +70,7 @@ def _merit(text: bytes, separator: str, header: int | None) -> tuple[int, ...]:
         return int(is_table), int(separator == ONE_COLUMN)
     digits = sum(sum(map(str.isdigit, row.cells[at])) for row in fitting for at in row.values)
     names = layout.header.cells if layout.header else []
-    is_named = bool(names) and all(at < len(names) and names[at] for at in layout.numeric if at)
+    is_named = bool(names) and all(names[at : at + 1] != [""] for at in layout.numeric if at)
     fit = sum(row.weight for row in fitting if row.values) + is_named
     return fit, digits, len(fitting) - len(layout.body)
 

@@ -37,7 +37,7 @@ class TextTable(Table):
         self.indent = layout.indent
         self._dates = form.dates
         seen = evident_mark(row.cells[at] for row in layout.body for at in row.values)
-        self.marks = Marks(form.decimal, seen, form.separator)
+        self.marks = Marks(form.decimal, seen, form.separator if layout.width > 1 else None)
 
         names = [f"c{number + 1}" for number in range(layout.width - layout.indent)]
         if layout.header:

@@ -26,6 +26,7 @@ class Marks:
     seen: str | None
     """The mark shown by other numbers in the file."""
     separator: str | None
+    """None for a workbook or a single column."""
 
 
 def number_column(name: str, cells: Cells, place: Places, marks: Marks) -> Column:
@@ -68,9 +69,7 @@ def _decimal_mark(
     row = doubtful[0]
     mark = "," if has_comma[row] else "."
     example = f"{cells[row]!r} ({name!r}, {place(row)})"
-    # Fixed decimals put the mark in every number, while grouping leaves small numbers bare.
-    fixed_decimals = all(map(is_missing, cells[~marked])) and marks.separator not in (",", None)
-    decimal = marks.seen or (mark if fixed_decimals else None)
+    decimal = _likely_mark(mark, all(map(is_missing, cells[~marked])), marks)
     if decimal is None or has_comma[doubtful].any() != has_comma[doubtful].all():
         raise InputError(
             f"The {MARK_NAMES[mark]} in {example} could mark decimals or thousands. Pass "
@@ -83,6 +82,18 @@ def _decimal_mark(
         f"{'decimals' if decimal == mark else 'thousands'}. "
         f"If it does not, pass {option('decimal', OTHER_MARK[decimal])}.",
     )
+
+
+def _likely_mark(mark: str, in_every_number: bool, marks: Marks) -> str | None:
+    """The decimal mark, if the signs agree on it.
+
+    Fixed decimals put the mark in every number, while grouping leaves small numbers bare.
+    """
+    if marks.seen is None:
+        # Those who write decimal commas separate their columns with something else.
+        return mark if in_every_number and marks.separator not in (",", None) else None
+    plausibly_thousands = not in_every_number or (mark == "," and marks.separator != ";")
+    return marks.seen if marks.seen == mark or plausibly_thousands else None
 
 
 def _parse(name: str, cells: Cells, place: Places, decimal: str) -> tuple[Floats, str]:

@@ -15,7 +15,7 @@ ROWS_EXAMINED = 300
 PURE_ROW_WEIGHT = 10
 
 COMMENT = re.compile(r"\s*(?:#(?!N/?A\b|NV\b|[A-Z/0]+[!?])|%|//|!)+\s*")
-TAG = re.compile(r"\s*#\w")
+TAG = re.compile(r"\s*#\w")  # a label such as #12, if every row starts with one
 RULE = re.compile(r"(?=.*[-=*_~`]{3})[-=*_~`+:|\s]*|```\w+|")
 
 
