@@ -110,7 +110,8 @@ LARGE_BOOTSTRAP = """
 import numpy as np, ulam
 x = np.linspace(0, 10, 10**6)
 y = 5 * np.exp(-x / 2) + 1 + np.random.default_rng(0).normal(size=x.size)
-ulam.fit("a*exp(-x/tau) + c", x, y, p0=[4, 1, 0]).bootstrap(10_000, scheme="pairs", interval="percentile")
+fit = ulam.fit("a*exp(-x/tau) + c", x, y, p0=[4, 1, 0])
+fit.bootstrap(10_000, scheme="pairs", interval="percentile")
 """
 
 

@@ -7,18 +7,26 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-MIN_SECONDS = 1.0
+TURNS = 5
+SECONDS_A_TURN = 0.15
 
 
 def seconds(run: Callable[[], object]) -> float:
-    """The median time of a call, after one to warm up."""
-    run()
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < MIN_SECONDS:
-        start = time.perf_counter()
+    return in_turns(run)[0]
+
+
+def in_turns(*runs: Callable[[], object]) -> list[float]:
+    """Each one's median time, after a call to warm up. Taking turns shares out the noise."""
+    times: list[list[float]] = [[] for _ in runs]
+    for run in runs:
         run()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    for _ in range(TURNS):
+        for run, taken in zip(runs, times, strict=True):
+            deadline = time.perf_counter() + SECONDS_A_TURN
+            while (start := time.perf_counter()) < deadline:
+                run()
+                taken.append(time.perf_counter() - start)
+    return [statistics.median(taken) for taken in times]
 
 
 def show(duration: float) -> str:
@@ -41,8 +49,10 @@ class Race:
     peer_share: float = 1
 
     def measure(self) -> tuple[str, str, bool]:
-        peer = seconds(self.peer) / self.peer_share
-        ours, alone = (seconds(lambda w=w: self.ours(workers=w)) for w in (None, 1))
+        peer, ours, alone = in_turns(
+            self.peer, lambda: self.ours(workers=None), lambda: self.ours(workers=1)
+        )
+        peer /= self.peer_share
         found = (
             f"{show(ours / self.units)} against {show(peer / self.units)}: "
             f"{peer / ours:.3g}× ({peer / alone:.3g}× on one thread)"

@@ -31,7 +31,7 @@ def kernel(function: F) -> F:
 
 def helper(function: F) -> F:
     """A step that only kernels call."""
-    return cast(F, njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(F, njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
 
 
 class _KernelCache(NullCache):  # type: ignore[misc]

@@ -3,18 +3,19 @@
 import functools
 import threading
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ulam.arrays import Floats
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 # No BLAS threads a matrix this small, and setting the limit costs more than the work.
 _TOO_SMALL_TO_THREAD = 2000
+
+_SAFE_SQUARES = 1e-280, 1e280
 
 _limit_lock = threading.Lock()
 
@@ -24,14 +25,14 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _on_one_thread(routine: Callable[P, T]) -> Callable[P, T]:
+def _on_one_thread(routine: Callable[..., T]) -> Callable[..., T]:
     @functools.wraps(routine)
-    def limited(*matrices: P.args, **options: P.kwargs) -> T:
-        if sum(np.size(matrix) for matrix in matrices) < _TOO_SMALL_TO_THREAD:  # type: ignore[arg-type,misc]
-            return routine(*matrices, **options)
+    def limited(*matrices: Floats) -> T:
+        if max([matrix.size for matrix in matrices]) < _TOO_SMALL_TO_THREAD:
+            return routine(*matrices)
         # The limit is global to the process, so only one thread at a time may set and restore it.
         with _limit_lock, _blas().limit(limits=1):
-            return routine(*matrices, **options)
+            return routine(*matrices)
 
     return limited
 
@@ -63,6 +64,10 @@ def triangular_factor(matrix: Floats) -> Floats:
 
 def norms(matrix: Floats, axis: int = -1) -> Floats:
     """Euclidean lengths that neither overflow nor underflow on the way."""
-    largest = np.abs(matrix).max(axis, keepdims=True, initial=np.finfo(float).tiny)
-    with np.errstate(invalid="ignore"):
-        return np.sqrt(np.square(matrix / largest).sum(axis)) * largest.squeeze(axis)
+    vectors = matrix.swapaxes(axis, -1)
+    squares = np.einsum("...i,...i->...", vectors, vectors)
+    if squares.size and _SAFE_SQUARES[0] < squares.min() and squares.max() < _SAFE_SQUARES[1]:
+        return np.sqrt(squares)
+    largest = np.abs(vectors).max(-1, keepdims=True, initial=np.finfo(float).tiny)
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.sqrt(np.square(vectors / largest).sum(-1)) * largest[..., 0]

@@ -3,7 +3,9 @@
 How a job splits into blocks depends on the job alone, so who runs them cannot change a result.
 """
 
+import functools
 import itertools
+import math
 import numbers
 import os
 from collections import deque
@@ -28,9 +30,14 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def split(count: int, block_size: int) -> list[range]:
-    """Consecutive ranges that cover `count` items."""
-    return [range(start, min(start + block_size, count)) for start in range(0, count, block_size)]
+def split(count: int, largest: int, multiple: int = 1) -> list[range]:
+    """Near-equal ranges of about `largest` items at most, which start on a multiple.
+
+    Several come in a multiple of four, so that short jobs still share out evenly.
+    """
+    blocks = 1 if count <= largest else 4 * math.ceil(count / largest / 4)
+    size = multiple * math.ceil(count / blocks / multiple) or 1
+    return [range(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 @dataclass(frozen=True)
@@ -67,30 +74,61 @@ class Scheduler:
     def _summaries(
         self, job: Callable[[Block], Summary], blocks: Sequence[Block], threads_help: bool
     ) -> Iterator[Summary]:
-        workers = min(self.workers or usable_cores(), len(blocks))
+        workers = self.workers or usable_cores()
         ahead = workers * _BLOCKS_AHEAD_PER_WORKER
         if self.executor is not None:
-            yield from _in_order(self.executor, job, blocks, ahead)
-        elif workers > 1 and threads_help:
-            # A pool for each run is safe after a fork, and inside another run.
-            with ThreadPoolExecutor(workers, thread_name_prefix="ulam") as pool:
-                yield from _in_order(pool, job, blocks, ahead)
+            yield from _in_order(self.executor, job, blocks, ahead, joins_in=False)
+        elif threads_help and min(workers, len(blocks)) > 1:
+            yield from _in_order(_helpers(workers - 1), job, blocks, ahead, joins_in=True)
         else:
             yield from map(job, blocks)
 
 
+@functools.lru_cache(maxsize=1)
+def _helpers(threads: int) -> ThreadPoolExecutor:
+    """Kept between runs, since a new thread is slow to find a core of its own.
+
+    Runs may share it or nest: each caller can finish its own blocks without any help.
+    """
+    return ThreadPoolExecutor(threads, thread_name_prefix="ulam")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_helpers.cache_clear)
+
+
 def _in_order(
-    executor: Executor, job: Callable[[Block], Summary], blocks: Sequence[Block], ahead: int
+    executor: Executor,
+    job: Callable[[Block], Summary],
+    blocks: Sequence[Block],
+    ahead: int,
+    *,
+    joins_in: bool,
 ) -> Iterator[Summary]:
-    submissions = (executor.submit(job, block) for block in blocks)
-    running: deque[Future[Summary]] = deque()
+    """If the caller joins in, it takes back queued blocks and runs them in place of waiting."""
+    submissions = ((executor.submit(job, block), block) for block in blocks)
+    queue: deque[tuple[Future[Summary], Block]] = deque()
     try:
-        running.extend(itertools.islice(submissions, ahead))
-        while running:
-            summary = running.popleft().result()
-            running.extend(itertools.islice(submissions, 1))
+        queue.extend(itertools.islice(submissions, ahead))
+        while queue:
+            for position, (future, block) in enumerate(list(queue) if joins_in else ()):
+                if queue[0][0].done():
+                    break
+                if future.cancel():
+                    queue[position] = _run_here(job, block), block
+            summary = queue.popleft()[0].result()
+            queue.extend(itertools.islice(submissions, 1))
             yield summary
     finally:
-        # After Ctrl-C or an error, only the blocks that have started need finish.
-        for future in running:
+        # After Ctrl-C or an error, no further block starts.
+        for future, _ in queue:
             future.cancel()
+
+
+def _run_here(job: Callable[[Block], Summary], block: Block) -> Future[Summary]:
+    future: Future[Summary] = Future()
+    try:
+        future.set_result(job(block))
+    except Exception as error:  # It must wait its turn, behind any from an earlier block.
+        future.set_exception(error)
+    return future

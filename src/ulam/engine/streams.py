@@ -1,5 +1,6 @@
 """Counter-based random numbers: a word depends on its seed, stream and position alone."""
 
+from ulam.engine.jit import helper
 from ulam.engine.lanes import Lanes, in_kernels
 
 _LOW = 0xFFFFFFFF
@@ -21,7 +22,7 @@ def philox(key: Lanes, stream: Lanes, position: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @in_kernels
-def take_index(word: Lanes, size: Lanes) -> tuple[Lanes, Lanes]:
+def _take_index(word: Lanes, size: Lanes) -> tuple[Lanes, Lanes]:
     """An index below `size` (< 2³²), and the word that is left to take another from.
 
     The word is a binary fraction; times `size`, its whole part is the index and its fraction the
@@ -30,6 +31,26 @@ def take_index(word: Lanes, size: Lanes) -> tuple[Lanes, Lanes]:
     low = (word & _LOW) * (size & _LOW)
     high = (word >> 32) * (size & _LOW) + (low >> 32)
     return high >> 32, (high << 32) | (low & _LOW)
+
+
+@helper
+def fill_indices(
+    out: Lanes, count: int, size: int, per_word: int, key: int, streams: Lanes, position: int
+) -> None:
+    """Write at least `count` indices below `size`, from at most `count` positions of a stream.
+
+    The length of `out` must be a multiple of 2·per_word.
+    """
+    pairs = (count + 2 * per_word - 1) // (2 * per_word)
+    # The words wait where the last of their indices will go.
+    words = out[2 * pairs * (per_word - 1) :]
+    for pair in range(pairs):
+        words[2 * pair], words[2 * pair + 1] = philox(key, streams, position + pair)
+    for turn in range(per_word):
+        indices = out[2 * pairs * turn :]
+        for k in range(2 * pairs):
+            index, words[k] = _take_index(words[k], size)
+            indices[k] = index
 
 
 def indices_per_word(size: int) -> int:

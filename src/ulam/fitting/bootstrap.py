@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ulam.arrays import Floats
-from ulam.engine.scheduler import split
 from ulam.engine.seeds import key_of
 from ulam.errors import InputError, require_choice
 from ulam.fitting.refits import Refits, Refitted
@@ -17,7 +16,7 @@ from ulam.resampling.results import Bootstrap
 from ulam.resampling.summaries import resample_count, summarise_bootstrap
 from ulam.results.result import Problem
 
-# In standard errors. The step that is this short is still taken, so the error left is far less.
+# In standard errors: a hundredth of the Monte Carlo error of an interval's end.
 _TOLERANCE = 1e-4
 _TOLERATED_FAILURES = 0.05
 
@@ -43,7 +42,7 @@ def bootstrap_fit(
         refits = Refits.of(solution.problem, solution.optimum, count, _TOLERANCE)
         blocks = fit.scheduler.run(
             _Pairs(refits, key_of(seed)),
-            split(count, refits.block_size()),
+            refits.blocks(count),
             label="Bootstrap",
             threads_help=refits.threads_help,
         )

@@ -11,7 +11,7 @@ import numpy as np
 
 from ulam.arrays import Floats, Integers
 from ulam.engine.linalg import inverse, norms, product
-from ulam.engine.scheduler import Scheduler, split
+from ulam.engine.scheduler import Scheduler
 from ulam.engine.vector import LANES
 from ulam.errors import InputError
 from ulam.fitting.resampled import result_fields
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 MAX_ROWS_REFITTED = 1000
 
 # In standard errors. Tight, because the bias correction adds up every refit's error.
-_TOLERANCE = 1e-8
+_TOLERANCE = 1e-9
 # The leverages add up to the number of parameters, and so do the squared steps, so these
 # thresholds send a bounded number of rows to be refitted.
 _HIGH_LEVERAGE = 0.02
@@ -108,7 +108,7 @@ def _refit_without(rows: Integers, solution: Solution, scheduler: Scheduler) -> 
     from ulam.fitting.refits import Refits  # Only now is Numba needed.
 
     refits = Refits.of(solution.problem, solution.optimum, len(rows), _TOLERANCE)
-    blocks = [rows[part.start : part.stop] for part in split(len(rows), refits.block_size())]
+    blocks = [rows[part.start : part.stop] for part in refits.blocks(len(rows))]
     results = scheduler.run(
         _Without(refits), blocks, label="Jackknife", threads_help=refits.threads_help
     )

@@ -14,15 +14,14 @@ def fill(vectors: Lanes, value: Lanes) -> None:
 
 
 @helper
-def accumulate(sums: Lanes, columns: Lanes, first: int, weights: Lanes, scratch: Lanes) -> None:
-    """Add Σ weight·columnᵢ·columnⱼ to the lower triangle. Columns hold vectors or numbers."""
-    weighted = scratch[: len(weights)]
+def accumulate(sums: Lanes, columns: Lanes, weights: Lanes, weighted: Lanes) -> None:
+    """Add Σ weight·columnᵢ·columnⱼ to the lower triangle, with `weighted` for scratch."""
     for i in range(len(columns)):
-        column = columns[i, first:]
+        column = columns[i]
         for row in range(len(weights)):
             weighted[row] = weights[row] * column[row]
         for j in range(i + 1):
-            sums[i, j] += _dot(weighted, columns[j, first:])
+            sums[i, j] += _dot(weighted, columns[j])
 
 
 @helper
@@ -39,21 +38,20 @@ def _dot(left: Lanes, right: Lanes) -> Lanes:
 
 
 @helper
-def invert_root(sums: Lanes, damping: Lanes, root: Lanes) -> Lanes:
-    """Write L⁻¹, where L·Lᵀ = sums[1:, 1:] + damping. Gives a bound on its condition number.
+def invert_root(sums: Lanes, damping: Lanes, metric: Floats, root: Lanes) -> Lanes:
+    """Write L⁻¹, where L·Lᵀ = sums[1:, 1:] + damping·metric, and give its scaled condition.
 
     A singular matrix has rounding errors for pivots: its condition is then huge, or NaN.
     """
-    trace, inverse_trace = spread(0.0), spread(0.0)
+    condition = spread(0.0)
     for i in range(len(root)):
         row = root[i]
-        pivot = sums[1 + i, 1 + i] + damping
-        trace += pivot
+        pivot = fma(damping, metric[i, i], sums[1 + i, 1 + i])
         # Row i of L, from the rows of L⁻¹ above it; then that row of L⁻¹ in its place.
         for j in range(i):
             entry = spread(0.0)
             for k in range(j + 1):
-                entry = fma(root[j, k], sums[1 + i, 1 + k], entry)
+                entry = fma(root[j, k], fma(damping, metric[i, k], sums[1 + i, 1 + k]), entry)
             row[j] = entry
             pivot -= entry * entry
         row[i] = 1.0 / sqrt(pivot)
@@ -63,8 +61,8 @@ def invert_root(sums: Lanes, damping: Lanes, root: Lanes) -> Lanes:
                 entry = fma(row[k], root[k, j], entry)
             row[j] = -entry * row[i]
         for j in range(i + 1):
-            inverse_trace = fma(row[j], row[j], inverse_trace)
-    return larger(trace, 1.0) * inverse_trace
+            condition = fma(row[j] * row[j], larger(sums[1 + j, 1 + j], 1.0), condition)
+    return condition
 
 
 @helper

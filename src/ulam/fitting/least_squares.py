@@ -8,11 +8,9 @@ from ulam.arrays import Floats
 from ulam.engine.linalg import norms, triangular_factor
 from ulam.fitting.models import Model
 from ulam.functions.differences import CentralDifferences
-from ulam.functions.interpreter import ALL_ROWS, evaluate
+from ulam.functions.interpreter import ALL_ROWS, TILE_ROWS, evaluate
 
 EPSILON = float(np.finfo(float).eps)
-
-_TILE_ROWS = 16384
 
 
 class LeastSquares:
@@ -42,16 +40,13 @@ class LeastSquares:
         parts = [triangular_factor(self.linearised(point, rows).T) for rows in self.tiles()]
         return triangular_factor(np.vstack(parts)) if parts[1:] else parts[0]
 
-    def misfit(self, point: Floats) -> float:
-        """√χ², or NaN where the model is not finite."""
-        with np.errstate(all="ignore"):
-            parts = [
-                norms(
-                    (self.y[rows] - self.function.values(point[None], rows)[0]) * self.weights[rows]
-                )
-                for rows in self.tiles()
-            ]
-            return float(norms(np.array(parts)) if parts[1:] else parts[0])
+    def attempt(self, point: Floats, to_beat: float) -> tuple[float, Floats | None]:
+        """√χ² at a trial point, and its triangle unless that would be dear and is of no use."""
+        if self.function.with_derivatives is None:
+            misfit = float(norms((self.y - self.function.values(point[None])[0]) * self.weights))
+            return misfit, self.triangle(point) if misfit < to_beat else None
+        triangle = self.triangle(point)
+        return float(norms(triangle[:, -1])), triangle
 
     def rounding(self, point: Floats, column_norms: Floats) -> float:
         """How much of the misfit could be rounding, in the data and in the parameters."""
@@ -59,7 +54,7 @@ class LeastSquares:
 
     def tiles(self) -> Iterator[slice]:
         program = self.function.with_derivatives
-        if len(self.y) <= _TILE_ROWS or program is None or not program.is_row_wise:
+        if len(self.y) <= TILE_ROWS or program is None or not program.is_row_wise:
             yield ALL_ROWS
         else:
-            yield from (slice(k, k + _TILE_ROWS) for k in range(0, len(self.y), _TILE_ROWS))
+            yield from (slice(k, k + TILE_ROWS) for k in range(0, len(self.y), TILE_ROWS))

@@ -25,6 +25,8 @@ class Optimum:
     directions: Floats
     residuals: Floats
     """Weighted."""
+    effects: Floats
+    """The lengths of J's columns."""
     rounding: float
     is_linear: bool
     converged: bool = True
@@ -82,13 +84,16 @@ def _noise(problem: LeastSquares) -> Floats:
 def _linearise(problem: LeastSquares, descent: Descent) -> Optimum:
     point, upper = descent.point, descent.triangle[:-1, :-1]
     linearised = _require_finite(problem, point)
-    basis = _basis(problem, upper, _noise(problem), point)
+    if (dependent := _dependent(upper, _noise(problem))).any():
+        raise _inseparable(problem, upper, dependent, point)
+    basis = inverse(upper)
     return Optimum(
         point,
         basis,
         product(basis.T, linearised[:-1]),
         linearised[-1].copy(),
-        problem.rounding(point, norms(upper, axis=0)),
+        effects := norms(upper, axis=0),
+        problem.rounding(point, effects),
         is_linear=False,
         converged=descent.converged,
         is_guessed=bool(np.isnan(problem.model.parameters.start).any()),
@@ -104,15 +109,15 @@ def _solve_linear(problem: LeastSquares) -> Optimum:
     recentre, offset = _centre(columns)
     columns *= problem.weights
     upper = triangular_factor(columns[:-1].T)
-    with np.errstate(all="ignore"):
-        noise = np.nan_to_num(EPSILON * column_norms / norms(upper, axis=0), posinf=0.0)
-    if _dependent(upper, noise).any():
-        # In the user's own parameters, which the message must name.
-        _basis(problem, problem.triangle(np.zeros(size))[:-1, :-1], EPSILON, None)
-    basis = _basis(problem, upper, noise, None)
+    noise = np.minimum(EPSILON * column_norms / np.maximum(norms(upper, axis=0), 1e-300), 0.1)
+    if (dependent := _dependent(upper, noise)).any():
+        # Centring can hide the intercept's part in it.
+        upper = problem.triangle(np.zeros(size))[:-1, :-1]
+        raise _inseparable(problem, upper, dependent | _dependent(upper, 0.0), None)
+    basis = inverse(upper)
     directions = product(basis.T, columns[:-1])
     centred, residuals = np.zeros(size), columns[-1]
-    for _ in range(3):  # Refinement recovers the digits that the conditioning took.
+    for _ in range(2):  # Refinement recovers the digits that the conditioning took.
         centred += product(basis, product(directions, residuals))
         residuals = columns[-1] - product(centred, columns[:-1])
     point, basis = offset + product(recentre, centred), product(recentre, basis)
@@ -121,7 +126,7 @@ def _solve_linear(problem: LeastSquares) -> Optimum:
         point = minimise(problem, inside).point
         residuals = problem.linearised(point)[-1]
     rounding = EPSILON * float(norms(columns[-1]))
-    return Optimum(point, basis, directions, residuals, rounding, is_linear=True)
+    return Optimum(point, basis, directions, residuals, column_norms, rounding, is_linear=True)
 
 
 def _centre(columns: Floats) -> tuple[Floats, Floats]:
@@ -152,12 +157,9 @@ def _dependent(upper: Floats, noise: Floats | float) -> Flags:
     return (np.abs(combinations[is_lost]) > 1e-3).any(axis=0)
 
 
-def _basis(
-    problem: LeastSquares, upper: Floats, noise: Floats | float, at: Floats | None
-) -> Floats:
-    dependent = _dependent(upper, noise)
-    if not dependent.any():
-        return inverse(upper)
+def _inseparable(
+    problem: LeastSquares, upper: Floats, dependent: Flags, at: Floats | None
+) -> InputError:
     names = [name for name, is_in in zip(problem.function.names, dependent, strict=True) if is_in]
     if names[1:] and norms(upper[:, dependent], axis=0).any():
         cause = f"The data cannot separate {listed(names)}: a change in one is undone by the rest"
@@ -165,4 +167,4 @@ def _basis(
         cause = f"The data cannot determine {listed(names)}, with no effect on the model"
     where = "" if at is None else f" near {problem.function.describe(at)}"
     remedy = "" if at is None else ", or give another start (p0, --start)"
-    raise InputError(f"{cause}{where}. Fix or remove one{remedy}.{problem.model.naming_hint}")
+    return InputError(f"{cause}{where}. Fix or remove one{remedy}.{problem.model.naming_hint}")

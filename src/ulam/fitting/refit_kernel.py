@@ -9,13 +9,29 @@ from typing import Any, NamedTuple
 
 from ulam.arrays import Floats
 from ulam.engine.jit import helper, kernel
-from ulam.engine.lanes import Lanes, any_lane, as_lanes, clip, fma, spread, to_reals, where
+from ulam.engine.lanes import (
+    Lanes,
+    any_lane,
+    as_lanes,
+    clip,
+    fma,
+    larger,
+    spread,
+    sqrt,
+    to_reals,
+    where,
+)
 from ulam.fitting.lane_algebra import accumulate, fill, invert_root, project
 from ulam.functions.tiles import Pointer, call_tile
 
-_MAX_STEPS = 300
+_MAX_STEPS = 1000
 _MAX_CONDITION = 1e13
 _STALLED_STEP = 1.0
+_FASTEST_RATE = 0.05
+_MAX_CORRECTIONS = 2
+# Until a lane has settled into its own valley, a correction could carry it into another.
+_CAUTIOUS_STEPS = 12
+_HUGE = 1e300
 
 
 class Design(NamedTuple):
@@ -27,6 +43,10 @@ class Design(NamedTuple):
     high: Floats
     columns: Floats
     """At the optimum: the residuals, then the derivative along each basis vector."""
+    effects: Floats
+    """Each parameter's effect on the residuals, by which Marquardt's damping measures a step."""
+    metric: Floats
+    """That measure, in the whitened basis."""
     y: Floats
     weights: Floats
     tolerance: float
@@ -43,7 +63,7 @@ class Workspace(NamedTuple):
     row_weights: Lanes
     """(2, tile rows)"""
     sums: Lanes
-    """(2, 1 + p, 1 + p): the columns' weighted products, at the best point and at the trial."""
+    """(2, 1 + p, 1 + p): the columns' weighted products, at the trial point and at the best."""
     root: Lanes
     """(p, p): the inverse of the normal matrix's Cholesky factor."""
     axes: Lanes
@@ -56,9 +76,18 @@ class Workspace(NamedTuple):
 
 @kernel
 def refit(
-    design: Design, model: Pointer, counts: Any, room: Workspace, shifts: Any, solved: Any
+    design: Design,
+    model: Pointer,
+    counts: Any,
+    starts: Any,
+    room: Workspace,
+    shifts: Any,
+    solved: Any,
 ) -> bool:
-    """Fill each group's shifts from the full fit, and 1 in `solved` where they can be used."""
+    """Fill each group's shifts from the full fit, and 1 in `solved` where they can be used.
+
+    `starts` has the sums at the full fit, their lower triangle packed row by row.
+    """
     work = Workspace(
         as_lanes(room.tile),
         as_lanes(room.row_weights),
@@ -69,6 +98,9 @@ def refit(
         as_lanes(room.trial),
     )
     for group in range(len(counts)):
+        for i in range(len(design.columns)):
+            for j in range(i + 1):
+                work.sums[0, i, j] = as_lanes(starts)[group, i * (i + 1) // 2 + j]
         succeeded, usable = _descend(
             design, model, as_lanes(counts)[group], work, as_lanes(shifts)[group]
         )
@@ -80,63 +112,81 @@ def refit(
 
 @helper
 def _descend(
-    design: Design, model: Pointer, counts: Lanes, work: Workspace, shift: Lanes
+    design: Design, model: Pointer, counts: Lanes, work: Workspace, best_shift: Lanes
 ) -> tuple[bool, Lanes]:
-    """Levenberg-Marquardt from the full fit. Gives whether the model ran, and the usable lanes."""
-    best, tried = work.sums[0], work.sums[1]
+    """Levenberg-Marquardt from the full fit. Gives whether the model ran, and the usable lanes.
+
+    A step along a curved valley lands on its side. So before such a step is given up, it gets a
+    correction or two, damped so hard that they only return to the floor.
+    """
+    sums, shift, best_sums = work.sums[0], work.trial[1], work.sums[1]
     fill(shift, spread(0.0))
-    _sums_at_optimum(design, counts, work, best)
+    fill(best_shift, spread(0.0))
     damping = spread(0.0)
-    regular, length, stiffness = _propose(design, best, damping, shift, work)
+    regular, length, stiffness = _step(design, sums, damping, shift, work)
     if design.is_linear:
-        _move(shift, work.trial[1], regular)
+        _copy(best_shift, shift, regular)
         return True, regular
-    active, usable = regular, spread(False)
+    _copy_triangle(best_sums, sums, spread(True))
     for k in range(len(shift)):
         work.trial[0, k] = spread(design.point[k])
-    for _ in range(_MAX_STEPS):
-        finished = active & (length < design.tolerance**2)
-        _move(shift, work.trial[1], finished)
-        active, usable = active & ~finished, usable | finished
+    active, usable, moving = regular, spread(False), regular
+    previous, corrections = length, spread(0.0)
+    for iteration in range(_MAX_STEPS):
+        finished = active & (corrections == 0.0) & _is_last(design, length, previous)
+        _copy(best_shift, shift, finished)
+        active, usable, previous = active & ~finished, usable | finished, length
         if not any_lane(active):
             break
+        moving &= active
         for k in range(len(shift)):
-            inside = clip(design.point[k] + work.trial[1, k], design.low[k], design.high[k])
-            work.trial[0, k] = where(active, inside, work.trial[0, k])
-        if not _sums_at_trial(design, model, counts, work, tried):
+            inside = clip(design.point[k] + shift[k], design.low[k], design.high[k])
+            work.trial[0, k] = where(moving, inside, work.trial[0, k])
+        if not _sums_at_trial(design, model, counts, work, sums):
             return False, usable
 
-        noise = design.rounding + 1e-14 * best[0, 0]
-        gain = best[0, 0] - tried[0, 0] + noise
-        accepted = active & (gain >= 0.0)
-        _move(shift, work.trial[1], accepted)
-        for i in range(len(best)):
-            _move(best[i, : i + 1], tried[i], accepted)
+        gain = best_sums[0, 0] * (1 + 1e-14) + 2 * design.rounding - sums[0, 0]
+        accepted = moving & (gain >= 0.0)
+        allowed = _MAX_CORRECTIONS if iteration >= _CAUTIOUS_STEPS else 0
+        correcting = moving & (gain < 0.0) & (gain > -_HUGE) & (corrections < allowed)
+        corrections = where(correcting, corrections + 1.0, 0.0)
+        _copy(best_shift, shift, accepted)
+        _copy_triangle(best_sums, sums, accepted)
+        _copy(shift, best_shift, ~correcting)
+        _copy_triangle(sums, best_sums, ~correcting)
+
         # Adding the curvature along the step to the damping halves the next step.
         eased = where(gain > 0.75 * length, 0.2 * damping, damping)
-        damping = where(gain > 0.25 * length, eased, damping + stiffness)
-        regular, length, stiffness = _propose(design, best, damping, shift, work)
-    if any_lane(damping > 0.0):
-        regular, length, _ = _propose(design, best, spread(0.0), shift, work)
-    return True, usable & regular & (length < _STALLED_STEP)
+        judged = where(accepted & (gain > 0.25 * length), eased, damping + stiffness)
+        damping = where(correcting, damping, judged)
+        next_damping = where(correcting, damping + 100 * stiffness, damping)
+        regular, next_length, next_stiffness = _step(design, sums, next_damping, shift, work)
+        moving = next_length < _HUGE
+        length = where(correcting, length, next_length)
+        stiffness = where(correcting, stiffness, where(moving, next_stiffness, 9 * damping + 1e-15))
+    _copy(shift, best_shift, spread(True))
+    regular, length, _ = _step(design, best_sums, spread(0.0), shift, work)
+    return True, usable & regular & (length < _STALLED_STEP**2)
 
 
 @helper
-def _move(target: Lanes, source: Lanes, chosen: Lanes) -> None:
+def _is_last(design: Design, length: Lanes, previous: Lanes) -> Lanes:
+    """Steps shrink geometrically, so two squared lengths tell how much the second will leave."""
+    rate, step = larger(sqrt(length / previous), _FASTEST_RATE), sqrt(length)
+    negligible = _FASTEST_RATE * design.tolerance + design.rounding
+    return (step * rate < design.tolerance * (1.0 - rate)) | (step < negligible)
+
+
+@helper
+def _copy_triangle(target: Lanes, source: Lanes, chosen: Lanes) -> None:
+    for i in range(len(target)):
+        _copy(target[i, : i + 1], source[i], chosen)
+
+
+@helper
+def _copy(target: Lanes, source: Lanes, chosen: Lanes) -> None:
     for k in range(len(target)):
         target[k] = where(chosen, source[k], target[k])
-
-
-@helper
-def _sums_at_optimum(design: Design, counts: Lanes, work: Workspace, sums: Lanes) -> None:
-    weights, tile_rows = work.row_weights[0], work.tile.shape[1]
-    for i in range(len(sums)):
-        fill(sums[i], spread(0.0))
-    for first in range(0, len(counts), tile_rows):
-        in_tile = counts[first : first + tile_rows]
-        for row in range(len(in_tile)):
-            weights[row] = to_reals(in_tile[row])
-        accumulate(sums, design.columns, first, weights[: len(in_tile)], work.row_weights[1])
 
 
 @helper
@@ -158,7 +208,7 @@ def _sums_at_trial(
             # The model need not be finite at a row that is left out.
             tile[0, row] = where(count > 0.0, (y[row] - tile[0, row]) * scales[row], 0.0)
         _whiten(tile[1:], design.basis, scales, weights)
-        accumulate(sums, tile, 0, weights, work.row_weights[1])
+        accumulate(sums, tile, weights, work.row_weights[1])
     return True
 
 
@@ -166,28 +216,25 @@ def _sums_at_trial(
 def _whiten(slopes: Lanes, basis: Floats, scales: Floats, counts: Lanes) -> None:
     """Turn derivatives by parameters into weighted ones along the upper-triangular basis."""
     for k in range(len(slopes) - 1, -1, -1):
-        column, diagonal = slopes[k], basis[k, k]
+        column, first, corner = slopes[k], slopes[0], basis[0, k]
         for row in range(len(column)):
-            column[row] = column[row] * diagonal
-        for j in range(k):
-            earlier, entry = slopes[j], basis[j, k]
-            for row in range(len(column)):
-                column[row] = fma(earlier[row], entry, column[row])
-        for row in range(len(column)):
-            column[row] = where(counts[row] > 0.0, column[row] * scales[row], 0.0)
+            total = first[row] * corner
+            for j in range(1, k + 1):
+                total = fma(slopes[j, row], basis[j, k], total)
+            column[row] = where(counts[row] > 0.0, total * scales[row], 0.0)
 
 
 @helper
-def _propose(
+def _step(
     design: Design, sums: Lanes, damping: Lanes, shift: Lanes, work: Workspace
 ) -> tuple[Lanes, Lanes, Lanes]:
-    """Put the next shift in `work.trial[1]`.
+    """Move `shift` by a damped Gauss-Newton step.
 
     Gives the lanes whose equations are regular, the step's squared length in standard errors,
     and the damped curvature along it.
     """
     size, root, axes, step = len(shift), work.root, work.axes, work.step[0]
-    condition = invert_root(sums, damping, root)
+    condition = invert_root(sums, damping, design.metric, root)
     for i in range(size):
         step[i] = spread(0.0)
         for k in range(size):
@@ -201,21 +248,13 @@ def _propose(
         is_feasible = project(
             step, axes, shift, design.point, design.low, design.high, work.step[1]
         )
-    length, whitened_length = spread(0.0), spread(1e-300)
+    length, measure = spread(0.0), spread(1e-300)
     for k in range(size):
-        moved, whitened = shift[k], spread(0.0)
+        move = spread(0.0)
         for i in range(size):
-            moved = fma(axes[k, i], step[i], moved)
-        for i in range(k, size):
-            whitened = fma(root[i, k], step[i], whitened)
-        work.trial[1, k] = _onto_bounds(design, k, moved) if design.is_bounded else moved
-        length, whitened_length = (
-            fma(step[k], step[k], length),
-            fma(whitened, whitened, whitened_length),
-        )
-    return is_feasible & (condition < _MAX_CONDITION), length, length / whitened_length
-
-
-@helper
-def _onto_bounds(design: Design, k: int, shift: Lanes) -> Lanes:
-    return clip(shift, design.low[k] - design.point[k], design.high[k] - design.point[k])
+            move = fma(axes[k, i], step[i], move)
+        low, high = design.low[k] - design.point[k], design.high[k] - design.point[k]
+        shift[k] = clip(shift[k] + move, low, high)
+        effect = move * design.effects[k]
+        length, measure = fma(step[k], step[k], length), fma(effect, effect, measure)
+    return is_feasible & (condition < _MAX_CONDITION), length, length / measure

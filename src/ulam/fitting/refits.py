@@ -11,17 +11,19 @@ import numpy as np
 
 from ulam.arrays import Flags, Floats
 from ulam.engine.lanes import empty_lanes
-from ulam.engine.linalg import norms
+from ulam.engine.linalg import norms, product
+from ulam.engine.scheduler import split
 from ulam.engine.vector import LANES
 from ulam.fitting.least_squares import LeastSquares
 from ulam.fitting.optimum import Optimum
 from ulam.fitting.refit_kernel import Design, Workspace, refit
+from ulam.functions.graph import Program
 from ulam.functions.tiles import Failure, Pointer, TileFunction
+from ulam.resampling.sums import product_sums
 
 # With fewer rows than this over all refits, NumPy has finished before the compiler would.
 _ROWS_THAT_REPAY_COMPILING = 20_000
 _NUMPY_CALL_IN_ROWS = 100
-_LINEAR_TILE_ROWS = 128
 
 
 class Refitted(NamedTuple):
@@ -42,16 +44,21 @@ class Refits:
         rows = len(problem.y)
         scatter = max(float(norms(optimum.residuals)), optimum.rounding) / math.sqrt(rows) or 1.0
         rounding = optimum.rounding / scatter
+        basis = np.ascontiguousarray(optimum.basis * scatter)
+        effects = optimum.effects / scatter
+        scaled = effects[:, None] * basis
         design = Design(
             point=optimum.point,
-            basis=np.ascontiguousarray(optimum.basis * scatter),
+            basis=basis,
             low=problem.low,
             high=problem.high,
             columns=np.vstack([optimum.residuals / scatter, optimum.directions]),
+            effects=effects,
+            metric=product(scaled.T, scaled),
             y=problem.y,
             weights=problem.weights / scatter,
-            tolerance=tolerance + 4 * rounding,
-            rounding=8 * rounding,
+            tolerance=tolerance,
+            rounding=4 * rounding,
             is_linear=optimum.is_linear,
             is_bounded=bool(np.isfinite([problem.low, problem.high]).any()),
         )
@@ -59,18 +66,19 @@ class Refits:
 
     @property
     def threads_help(self) -> bool:
-        return self.model is None or self.model.is_compiled
+        return self.model is None or isinstance(self.model.source, Program)
 
-    def block_size(self) -> int:
-        """Refits that take a millisecond or so: enough to hide Python, and prompt for Ctrl-C."""
+    def blocks(self, count: int) -> list[range]:
+        """Blocks of a few milliseconds: enough to hide Python, and prompt for Ctrl-C."""
         size, rows = len(self.design.point), len(self.design.y)
         work = (rows + 4 * size) * (size + 4) ** 2 * (1 if self.model is None else 3)
-        return LANES * max(1, int((2e6 if self.threads_help else 2e5) / work))
+        is_compiled = self.model is None or self.model.is_compiled
+        return split(count, int((6e7 if is_compiled else 2e6) / work) or 1, LANES)
 
     def __call__(self, counts: Any, wanted: int) -> Refitted:
         """Refit for counts of shape (groups, rows, LANES), and keep the first `wanted`."""
         size, rows = len(self.design.point), len(self.design.y)
-        longest = min(rows, _LINEAR_TILE_ROWS) if self.model is None else self.model.tile_rows
+        longest = 1 if self.model is None else self.model.tile_rows
         tile_rows = math.ceil(rows / math.ceil(rows / longest))
         room = Workspace(
             tile=empty_lanes(1 + size, tile_rows),
@@ -82,9 +90,10 @@ class Refits:
             trial=empty_lanes(2, size),
         )
         shifts, solved = empty_lanes(len(counts), size), empty_lanes(len(counts))
+        starts = product_sums(counts, self.design.columns)
         unused = contextlib.nullcontext((Pointer(0, 0), Failure()))
         with unused if self.model is None else self.model.pointer() as (pointer, failure):
-            if not refit(self.design, pointer, counts, room, shifts, solved):
+            if not refit(self.design, pointer, counts, starts, room, shifts, solved):
                 raise failure.error
         by_parameter = shifts.transpose(1, 0, 2).reshape(size, -1)
         return Refitted(by_parameter.T[:wanted], solved.ravel()[:wanted] > 0)

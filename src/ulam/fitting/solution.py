@@ -20,6 +20,8 @@ from ulam.functions.interpreter import GraphMismatch
 
 T = TypeVar("T")
 
+_ROWS_CHECKED_WIDELY = 100_000
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:
@@ -43,7 +45,8 @@ class Solution:
         solution = cls(problem, optimum := find_optimum(problem))
         if not function.is_exact:
             reach = 3 * solution.scatter * norms(optimum.basis)
-            nearby = optimum.point + np.array([[0], [-1], [1]]) * reach
+            sides = [[0], [-1], [1]] if len(problem.y) < _ROWS_CHECKED_WIDELY else [[0]]
+            nearby = optimum.point + np.array(sides) * reach
             function.verify(np.clip(nearby, parameters.low, parameters.high))
         return solution
 

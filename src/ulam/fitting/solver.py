@@ -22,9 +22,12 @@ _STALLED_TOLERANCE = 1.0
 
 class Descent(NamedTuple):
     point: Floats
-    misfit: float
     triangle: Floats
     converged: bool
+
+    @property
+    def misfit(self) -> float:
+        return float(norms(self.triangle[:, -1]))
 
 
 class _Quadratic:
@@ -67,7 +70,7 @@ def minimise(
         lengths = norms(triangle, axis=0)
         column_norms, misfit = lengths[:-1], float(lengths[-1])
         if not (misfit and np.isfinite(lengths).all()):
-            return Descent(point, misfit, triangle, converged=misfit == 0)
+            return Descent(point, triangle, converged=misfit == 0)
         # Remembering a larger effect stops a parameter from running off as its effect fades.
         scales = np.maximum(np.minimum(scales, 1e6 * column_norms), column_norms)
         scales[scales == 0] = np.finfo(float).tiny
@@ -79,16 +82,15 @@ def minimise(
         reach = quadratic.reach
         is_stuck_in_noise = last_reach <= reach and reach**2 < noise
         if reach < _TOLERANCE / standard_errors_per_misfit + rounding or is_stuck_in_noise:
-            return Descent(point, misfit, triangle, converged=True)
+            return Descent(point, triangle, converged=True)
         last_reach = reach
 
-        with np.errstate(all="ignore"):
-            step = quadratic.step(radius / misfit)
-            trial = np.clip(point + step * (misfit / scales), problem.low, problem.high)
-            change = product(jacobian, (trial - point) * (scales / misfit))
-            predicted = float((change * (2 * residuals - change)).sum())
-        remaining = problem.misfit(trial) / misfit
-        gained = (1 - remaining) * (1 + remaining)
+        step = quadratic.step(radius / misfit)
+        trial = (point + step * (misfit / scales)).clip(problem.low, problem.high)
+        change = product(jacobian, (trial - point) * (scales / misfit))
+        predicted = float(product(change, 2 * residuals - change))
+        remaining, at_trial = problem.attempt(trial, to_beat=misfit * (1 + noise))
+        gained = (1 - remaining / misfit) * (1 + remaining / misfit)
         length = math.hypot(*step) * misfit
         # A gain too small to measure is taken on trust.
         quality = 1.0 if abs(predicted) < noise and gained > -noise else _ratio(gained, predicted)
@@ -96,12 +98,12 @@ def minimise(
             radius, last_reach = length / 4, math.inf
         elif quality > 0.75:
             radius = max(radius, 3 * length)
-        if quality > 1e-4:
-            point, triangle = trial, problem.triangle(trial)
+        if quality > 1e-4 and at_trial is not None:
+            point, triangle = trial, at_trial
         if length < misfit * (rounding + _TOLERANCE**1.5):
             is_close = reach * standard_errors_per_misfit < _STALLED_TOLERANCE
-            return Descent(point, problem.misfit(point), triangle, is_close)
-    return Descent(point, problem.misfit(point), triangle, converged=False)
+            return Descent(point, triangle, is_close)
+    return Descent(point, triangle, converged=False)
 
 
 def _ratio(gained: float, predicted: float) -> float:

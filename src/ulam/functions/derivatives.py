@@ -9,7 +9,7 @@ import numpy as np
 
 from ulam.functions.graph import Node
 from ulam.functions.operations import OPERATIONS
-from ulam.functions.traced import Recorder, Traced
+from ulam.functions.traced import Recorder, Traced, is_boolean
 from ulam.functions.tracer import Trace
 
 Tangents = dict[int, Any]
@@ -58,11 +58,12 @@ def _elementwise_terms(
 
 
 def _chain(partial: Traced, tangent: Traced) -> Traced:
-    for one, other in ((partial, tangent), (tangent, partial)):
-        if one.node.op == "literal" and abs(one.node.attribute) == 1:
-            # Times 1.0 makes a truth value a number, which `+` would otherwise treat as `or`.
-            is_test = other.node.op in OPERATIONS and OPERATIONS[other.node.op].is_boolean
-            return other if one.node.attribute == 1 and not is_test else other * one.node.attribute
+    for unit, other in ((partial, tangent), (tangent, partial)):
+        if unit.node.op != "literal" or abs(unit.node.attribute) != 1:
+            continue
+        # A partial that is a product may hold 0·∞; and `+` would treat truth values as `or`.
+        if not (is_boolean(other) or (other is partial and other.node.op == "multiply")):
+            return other if unit.node.attribute == 1 else partial.recorder.apply("negative", other)
     return partial.recorder.apply("chain", partial, tangent)
 
 

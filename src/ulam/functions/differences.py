@@ -49,7 +49,7 @@ class CentralDifferences:
         for k, coordinate in enumerate(point):
             step = self.steps[k] or _FIRST_RELATIVE_STEP * (abs(coordinate) or 1.0)
             trial = self._try(point, centre, k, step)
-            if not trial.error < 30 * self.tuned_errors[k]:
+            if not trial.error < min(30 * self.tuned_errors[k], 100 * _SMOOTH_TO_ROUNDING):
                 trial = self._tune(point, centre, k, trial)
                 self.tuned_errors[k] = trial.error if trial.error < 1 else 0.0
             self.steps[k] = trial.step if trial.error < 1 else 0.0

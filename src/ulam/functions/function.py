@@ -124,9 +124,10 @@ class Function:
             return
         real, traced = self.real_values(points, exploring=True), self.values(points, exploring=True)
         for point, expected, found in zip(points, real, traced, strict=True):
-            differs = (expected != found) & ~(np.isnan(expected) & np.isnan(found))
+            differs = expected != found
             if not differs.any():
                 continue
+            differs &= ~(np.isnan(expected) & np.isnan(found))
             allowed = _ROUNDING_ALLOWANCE * rounding_bound(self.program, point)
             with np.errstate(invalid="ignore"):
                 is_close = np.isfinite(found) & (np.abs(expected - found) <= allowed)

@@ -66,7 +66,7 @@ class Graph:
         return position
 
     def add_constant(self, value: NDArray[Any]) -> int:
-        self.constants.append(value)
+        self.constants.append(np.asarray(value, order="C"))
         length = len(value) if value.ndim else None
         return self.add(Node("constant", (), length, len(self.constants) - 1))
 

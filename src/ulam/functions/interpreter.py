@@ -12,6 +12,8 @@ from ulam.functions.graph import Node, Program
 from ulam.functions.operations import OPERATIONS, REDUCTIONS
 
 ALL_ROWS = slice(None)
+TILE_ROWS = 16384
+GUARD_REASON = "it reached a branch that raised an exception when traced"
 
 _EPSILON = float(np.finfo(float).eps)
 
@@ -24,12 +26,17 @@ def evaluate(
     program: Program, points: Floats, rows: slice = ALL_ROWS, *, guarded: bool = True
 ) -> Floats:
     """The outputs, of shape (outputs, points, rows). Only a row-wise program takes some rows."""
-    values = _node_values(program, points, rows)
-    if guarded and program.guard is not None and np.any(values[program.guard]):
-        raise GraphMismatch("it reached a branch that raised an exception when traced")
-    outputs = np.empty((len(program.outputs), len(points), len(range(program.rows)[rows])))
-    for output, position in zip(outputs, program.outputs, strict=True):
-        output[...] = values[position]
+    wanted = range(program.rows)[rows]
+    outputs = np.empty((len(program.outputs), len(points), len(wanted)))
+    is_tiled = len(wanted) > TILE_ROWS and program.is_row_wise
+    for start in range(0, len(wanted), TILE_ROWS) if is_tiled else [0]:
+        part = slice(start, start + TILE_ROWS) if is_tiled else ALL_ROWS
+        tile = slice(wanted[part].start, wanted[part].stop, wanted.step) if is_tiled else rows
+        values = _node_values(program, points, tile)
+        if guarded and program.guard is not None and np.any(values[program.guard]):
+            raise GraphMismatch(GUARD_REASON)
+        for slot, position in enumerate(program.outputs):
+            outputs[slot, :, part] = values[position]
     return outputs
 
 

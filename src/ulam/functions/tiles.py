@@ -15,7 +15,7 @@ from ulam.engine.vector import INDEX, LANES
 from ulam.functions.codegen import TILE_FUNCTION, compile_program
 from ulam.functions.differences import ForwardDifferences
 from ulam.functions.graph import Program
-from ulam.functions.interpreter import ALL_ROWS, GraphMismatch, evaluate
+from ulam.functions.interpreter import ALL_ROWS, GUARD_REASON, GraphMismatch, evaluate
 
 _Callback = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * len(TILE_FUNCTION.args))
 
@@ -80,7 +80,7 @@ class Failure:
     """Why a call failed. Compiled code fails only at a guard."""
 
     def __init__(self) -> None:
-        self.error: BaseException = GraphMismatch("it reached a branch that raised when traced")
+        self.error: BaseException = GraphMismatch(GUARD_REASON)
 
 
 class _Bridge:

@@ -158,14 +158,16 @@ class Traced(NDArrayOperatorsMixin):
         (target,) = options.pop("out", (None,))
         if method != "__call__" or options or ufunc.nout != 1:
             recorder.refuse(f"it uses {name} with a method or an option")
-        if name in _ON_BOOLEANS and all(map(_is_boolean, operands)):
+        if name in _ON_BOOLEANS and all(map(is_boolean, operands)):
             result = recorder.apply(_ON_BOOLEANS[name], *operands)
         elif name in UFUNCS:
             result = UFUNCS[name](recorder, *operands)
         elif name in OPERATIONS and OPERATIONS[name].on_arrays is ufunc:
             result = recorder.apply(name, *operands)
-        else:
+        elif "d" * ufunc.nin + "->d" in ufunc.types:
             result = recorder.apply("ufunc", *operands, attribute=ufunc)
+        else:
+            recorder.refuse(f"{name} is not a function of real numbers")
         if isinstance(target, TracedArray):
             target.become(result)
             return target
@@ -225,7 +227,7 @@ class TracedArray(Traced):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         recorder, new = self.recorder, self.recorder.lift(value)
-        if isinstance(key, Traced) and _is_boolean(key) and not new.ndim:
+        if isinstance(key, Traced) and is_boolean(key) and not new.ndim:
             self.become(recorder.apply("where", key, new, self))
             return
         sources = np.arange(self.size)
@@ -241,7 +243,7 @@ class TracedArray(Traced):
         self.position, self.node = other.position, other.node
 
 
-def _is_boolean(value: Any) -> bool:
+def is_boolean(value: Any) -> bool:
     if isinstance(value, Traced):
         return value.node.op in OPERATIONS and OPERATIONS[value.node.op].is_boolean
     return isinstance(value, bool) or getattr(value, "dtype", None) == np.dtype(bool)

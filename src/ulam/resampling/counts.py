@@ -6,10 +6,10 @@ import numpy as np
 
 from ulam.engine.jit import kernel
 from ulam.engine.lanes import as_lanes, empty_lanes, lane_numbers
-from ulam.engine.streams import indices_per_word, philox, take_index
+from ulam.engine.streams import fill_indices, indices_per_word
 from ulam.engine.vector import LANES
 
-_WORDS_PER_BATCH = 32
+_WORDS_PER_BATCH = 48
 
 
 def draw_counts(key: int, resamples: range, rows: int) -> Any:
@@ -19,26 +19,19 @@ def draw_counts(key: int, resamples: range, rows: int) -> Any:
     """
     counts = np.zeros((-(-len(resamples) // LANES), rows, LANES), np.uint8)
     per_word = indices_per_word(rows)
-    cells = empty_lanes(_WORDS_PER_BATCH * per_word, dtype=np.int64)
-    _tally(key, resamples.start, per_word, cells, cells.ravel(), counts.reshape(len(counts), -1))
+    batch = empty_lanes(_WORDS_PER_BATCH * per_word, dtype=np.int64)
+    _tally(key, resamples.start, per_word, batch, counts)
     return counts
 
 
 @kernel
-def _tally(key: int, first: int, per_word: int, cells: Any, flat_cells: Any, counts: Any) -> None:
-    rows = counts.shape[1] // LANES
-    batch, lanes = as_lanes(cells), lane_numbers(0)
+def _tally(key: int, first: int, per_word: int, batch: Any, counts: Any) -> None:
+    rows = counts.shape[1]
     for group in range(len(counts)):
-        streams, tally, position = lane_numbers(first + group * LANES), counts[group], 0
+        streams, tally = lane_numbers(first + group * LANES), counts[group]
         for drawn in range(0, rows, len(batch)):
             wanted = min(len(batch), rows - drawn)
-            for slot in range(0, wanted, 2 * per_word):
-                left, right = philox(key, streams, position)
-                position += 1
-                for k in range(slot, slot + 2 * per_word, 2):
-                    row, left = take_index(left, rows)
-                    batch[k] = row * LANES + lanes
-                    row, right = take_index(right, rows)
-                    batch[k + 1] = row * LANES + lanes
-            for k in range(wanted * LANES):
-                tally[np.uint64(flat_cells[k])] += 1
+            fill_indices(as_lanes(batch), wanted, rows, per_word, key, streams, drawn)
+            for k in range(wanted):
+                for lane in range(LANES):
+                    tally[np.uint64(batch[k, lane]), lane] += 1

@@ -49,7 +49,6 @@ def summarise_bootstrap(
     for k, (name, value, error) in enumerate(zip(names, values, norms(factor), strict=True)):
         ordered = np.sort(shifts[:, k])
         ordered = ordered[np.isfinite(ordered)] if problems else ordered
-        squares = np.square((ordered - moments.mean[k]) / (error or 1.0))
         estimates.append(
             Estimate(
                 name,
@@ -57,12 +56,17 @@ def summarise_bootstrap(
                 float(error),
                 Percentile(value + ordered),
                 level,
-                mc_error=float(error * squares.std() / (2 * math.sqrt(len(ordered)))),
+                mc_error=_error_of_deviation(ordered - moments.mean[k], float(error)),
                 median=float(value + replicate_quantile(ordered, 0.5)),
                 bias=float(moments.mean[k]),
             )
         )
     return Summary(estimates, factor, problems)
+
+
+def _error_of_deviation(centred: Floats, deviation: float) -> float:
+    squares = np.square(centred / (deviation or 1.0))
+    return deviation * float(norms(squares - 1)) / (2 * len(centred))
 
 
 def summarise_jackknife(

@@ -54,7 +54,8 @@ def complete_rows(columns: Sequence[Column], nan_policy: str = "raise") -> Rows:
     if left_out.any():
         notes.append(_left_out_note(np.flatnonzero(left_out), len(first), place))
     kept = np.flatnonzero(~left_out)
-    return Rows([column.values.take(kept, axis=0) for column in columns], tuple(notes), kept, place)
+    arrays = [c.values.take(kept, axis=0) if left_out.any() else c.values for c in columns]
+    return Rows(list(map(np.ascontiguousarray, arrays)), tuple(notes), kept, place)
 
 
 def _on_one_clock(columns: Sequence[Column]) -> Sequence[Column]:
