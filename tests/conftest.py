@@ -8,6 +8,7 @@ ROOT = Path(__file__).parent.parent
 
 # One cache for all tests and their subprocesses, apart from the user's own.
 os.environ.setdefault("ULAM_CACHE_DIR", str(ROOT / ".ulam_cache"))
+os.environ["MPLBACKEND"] = "agg"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

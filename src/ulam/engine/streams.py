@@ -2,6 +2,7 @@
 
 from ulam.engine.jit import helper
 from ulam.engine.lanes import Lanes, in_kernels
+from ulam.engine.vector import from_bits
 
 _LOW = 0xFFFFFFFF
 
@@ -19,6 +20,12 @@ def philox(key: Lanes, stream: Lanes, position: Lanes) -> tuple[Lanes, Lanes]:
         a, b, c, d = (q >> 32) ^ b ^ k0, q, (p >> 32) ^ d ^ k1, p
         k0, k1 = k0 + 0x9E3779B9, k1 + 0xBB67AE85
     return (a << 32) | (b & _LOW), (c << 32) | (d & _LOW)
+
+
+@in_kernels
+def to_uniform(word: Lanes) -> Lanes:
+    """One of 2⁵² equally spaced numbers strictly between 0 and 1, symmetric about ½."""
+    return from_bits((word >> 12) | 0x3FF0000000000000) - (1.0 - 2.0**-53)
 
 
 @in_kernels
