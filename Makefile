@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint benchmark
+.PHONY: demo test test-slow lint benchmark coverage
 
 demo: .venv/installed
 	$(BIN)/ulam fit examples/hubble.csv "log10(v) ~ a + b*m"
@@ -21,6 +21,9 @@ lint: .venv/installed-dev
 # Those two variables hold OpenBLAS, and so the peers, back.
 benchmark: .venv/installed-peers
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.speed $(ONLY)
+
+coverage: .venv/installed
+	$(BIN)/python -m benchmarks.coverage $(ONLY)
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

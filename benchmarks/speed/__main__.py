@@ -2,10 +2,10 @@
 
 import sys
 
-from benchmarks.speed import fits, latency
+from benchmarks.speed import fits, latency, statistics
 
 print("| Work | Measured | Target | |\n|---|---|---|---|")
-for module in (fits, latency):
+for module in (fits, statistics, latency):
     for row in module.rows():
         if not sys.argv[1:] or any(word in row.name for word in sys.argv[1:]):
             found, target, is_met = row.measure()

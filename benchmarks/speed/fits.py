@@ -124,6 +124,10 @@ def rows():
     yield bootstrap_race("pairs, decay, 200 rows, function", *decays, 200, target=50)
     yield bootstrap_race("pairs, line, 200 rows, formula", *lines, 200, formula="a + b*x", target=4)
     yield bootstrap_race("pairs, line, 200 rows, function", *lines, 200, target=4)
+    yield bootstrap_race(
+        "default scheme and interval, decay, 200 rows", *decays, 200, scheme="auto"
+    )
+    yield bootstrap_race("default scheme and interval, line, 200 rows", *lines, 200, scheme="auto")
     yield bootstrap_race("pairs, decay, 20 rows", *decays, 20)
     yield bootstrap_race("pairs, decay, 10⁵ rows", *decays, 10**5, count=999)
     yield bootstrap_race("pairs, line, 20 rows", *lines, 20)

@@ -12,6 +12,7 @@ from ulam.version import __version__
 if TYPE_CHECKING:
     from ulam.fitting.api import fit
     from ulam.fitting.result import Fit
+    from ulam.resampling.api import bootstrap, jackknife
     from ulam.resampling.results import Bootstrap, Jackknife
     from ulam.results.comparison import Comparison
     from ulam.results.estimate import Estimate
@@ -29,7 +30,9 @@ __all__ = [
     "Result",
     "UnreliableResultWarning",
     "__version__",
+    "bootstrap",
     "fit",
+    "jackknife",
     "read_table",
 ]
 
@@ -41,7 +44,9 @@ _HOMES = {
     "Jackknife": "resampling.results",
     "Problem": "results.result",
     "Result": "results.result",
+    "bootstrap": "resampling.api",
     "fit": "fitting.api",
+    "jackknife": "resampling.api",
     "read_table": "tables",
 }
 

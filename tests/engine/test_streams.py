@@ -7,7 +7,7 @@ from ulam.engine.jit import kernel
 from ulam.engine.lanes import as_lanes, empty_lanes
 from ulam.engine.seeds import choose_seed, key_of
 from ulam.engine.streams import philox
-from ulam.resampling.counts import draw_counts
+from ulam.resampling.draws import Pools, draw_counts
 
 
 @kernel
@@ -39,7 +39,9 @@ def test_philox_gives_the_published_answers(counter, key, expected):
 
 
 def counts_by_resample(key, resamples, rows):
-    return draw_counts(key, resamples, rows).transpose(0, 2, 1).reshape(-1, rows).astype(int)
+    return (
+        draw_counts(key, resamples, Pools.of(rows)).transpose(0, 2, 1).reshape(-1, rows).astype(int)
+    )
 
 
 @pytest.mark.parametrize("rows", [1, 2, 3, 10, 200, 256, 1025, 70_000, 2**20 + 1])

@@ -13,7 +13,7 @@ from scipy import optimize
 import ulam
 from ulam.engine.seeds import key_of
 from ulam.fitting import jackknife
-from ulam.resampling.counts import draw_counts
+from ulam.resampling.draws import Pools, draw_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore::ulam.UnreliableResultWarning")
 
@@ -22,7 +22,9 @@ def assert_refits_match(formula, table, count=48, **options):
     fit = ulam.fit(formula, table, **options)
     fast = fit.bootstrap(999, rng=1, **PAIRS)
     assert fast.n_dropped == 0
-    counts = draw_counts(key_of(1), range(count), fit.n).transpose(0, 2, 1).reshape(count, -1)
+    counts = (
+        draw_counts(key_of(1), range(count), Pools.of(fit.n)).transpose(0, 2, 1).reshape(count, -1)
+    )
     options["p0"] = fit.values
     for replicate, repeats in zip(fast.replicates, counts, strict=False):
         resample = {name: np.repeat(column, repeats) for name, column in table.items()}

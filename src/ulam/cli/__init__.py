@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ulam.cli.command import Command
+from ulam.cli.estimate import estimate
 from ulam.cli.fit import fit
 from ulam.version import __version__
 
@@ -17,7 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command(cls=Command, no_args_is_help=True)(fit)
+for _subcommand in (fit, estimate):
+    app.command(cls=Command, no_args_is_help=True)(_subcommand)
 
 
 def _show_version(wanted: bool) -> None:

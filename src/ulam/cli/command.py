@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import re
 import sys
 import warnings
 from typing import TYPE_CHECKING, Any
@@ -19,15 +20,14 @@ if TYPE_CHECKING:
 BAD_INPUT = 2
 HAS_PROBLEMS = 3
 
+_FORMULA = re.compile(r"-(?!-|n[0-9]+$)")
+
 
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         options = {"-", *(name for p in self.get_params(ctx) for name in p.opts)}
         # A leading space makes `-sin(x)` an argument, and a formula ignores it.
-        spaced = [
-            f" {arg}" if arg.startswith("-") and arg[1:2] != "-" and arg not in options else arg
-            for arg in args
-        ]
+        spaced = [arg if arg in options or not _FORMULA.match(arg) else f" {arg}" for arg in args]
         return super().parse_args(ctx, spaced)
 
     def invoke(self, ctx: Any) -> Any:

@@ -33,7 +33,7 @@ def fit(
         list[str] | None, option("NAME=FORMULA", "Also report a function of the parameters.")
     ] = None,
     errors: Annotated[
-        str | None, option("all|NAME,...", "The methods: covariance, jackknife, pairs.")
+        str | None, option("all|NAME,...", "The methods: covariance, jackknife, pairs, bootstrap.")
     ] = None,
     resamples: options.Resamples = None,
     separator: options.Separator = None,

@@ -161,7 +161,9 @@ def lane_numbers(first: Lanes) -> Lanes:
 
 @in_kernels
 def to_reals(counts: Lanes) -> Lanes:
-    """Unsigned integers, as reals."""
+    """Unsigned integers, or reals, as reals."""
+    if counts.type == REALS:
+        return counts
     return counts.wrap(counts.builder.uitofp(counts.value, REALS))
 
 

@@ -1,8 +1,15 @@
 """Counter-based random numbers: a word depends on its seed, stream and position alone."""
 
+import math
+
+from numba.cpython.unsafe.numbers import leading_zeros
+
+from ulam.engine import vecmath
 from ulam.engine.jit import helper
 from ulam.engine.lanes import Lanes, in_kernels
-from ulam.engine.vector import from_bits
+from ulam.engine.vector import from_bits, sqrt
+
+INDEX_BATCH = 240
 
 _LOW = 0xFFFFFFFF
 
@@ -29,11 +36,19 @@ def to_uniform(word: Lanes) -> Lanes:
 
 
 @in_kernels
+def to_normals(first: Lanes, second: Lanes) -> tuple[Lanes, Lanes]:
+    """Two independent standard normals from two words, by Box and Muller's transform."""
+    radius = sqrt(-2 * vecmath.log(to_uniform(first)))
+    angle = 2 * math.pi * to_uniform(second)
+    return radius * vecmath.cos(angle), radius * vecmath.sin(angle)
+
+
+@in_kernels
 def _take_index(word: Lanes, size: Lanes) -> tuple[Lanes, Lanes]:
     """An index below `size` (< 2³²), and the word that is left to take another from.
 
     The word is a binary fraction; times `size`, its whole part is the index and its fraction the
-    rest. See `indices_per_word` for how often this may be repeated.
+    rest.
     """
     low = (word & _LOW) * (size & _LOW)
     high = (word >> 32) * (size & _LOW) + (low >> 32)
@@ -41,25 +56,22 @@ def _take_index(word: Lanes, size: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @helper
-def fill_indices(
-    out: Lanes, count: int, size: int, per_word: int, key: int, streams: Lanes, position: int
-) -> None:
-    """Write at least `count` indices below `size`, from at most `count` positions of a stream.
+def fill_indices(out: Lanes, wanted: int, size: int, key: int, streams: Lanes, start: int) -> int:
+    """Write up to `wanted` indices below `size`, and say how many.
 
-    The length of `out` must be a multiple of 2·per_word.
+    They use no more than as many positions of the stream. `out` has `INDEX_BATCH` vectors.
     """
+    # Taking 40 of a word's 64 bits leaves every tuple of indices within 10⁻⁷ of its odds.
+    per_word = max(1, min(8, 40 // (64 - leading_zeros(size - 1 | 1))))
+    count = min(wanted, len(out) - len(out) % (2 * per_word))
     pairs = (count + 2 * per_word - 1) // (2 * per_word)
     # The words wait where the last of their indices will go.
     words = out[2 * pairs * (per_word - 1) :]
     for pair in range(pairs):
-        words[2 * pair], words[2 * pair + 1] = philox(key, streams, position + pair)
+        words[2 * pair], words[2 * pair + 1] = philox(key, streams, start + pair)
     for turn in range(per_word):
         indices = out[2 * pairs * turn :]
         for k in range(2 * pairs):
             index, words[k] = _take_index(words[k], size)
             indices[k] = index
-
-
-def indices_per_word(size: int) -> int:
-    """As many as use 40 of a word's 64 bits: then no tuple of them is off by 10⁻⁷ of its odds."""
-    return max(1, 40 // max(size - 1, 1).bit_length())
+    return count

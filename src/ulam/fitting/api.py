@@ -9,7 +9,7 @@ from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import Rng, choose_seed
 from ulam.errors import InputError, listed
 from ulam.fitting.formula_model import formula_model, has_two_sides
-from ulam.fitting.models import Model
+from ulam.fitting.models import Model, Options
 from ulam.fitting.python_model import python_model
 from ulam.fitting.quantities import Quantities
 from ulam.fitting.result import Fit
@@ -83,16 +83,15 @@ def fit(
     """
     level, scheduler = check_level(level), Scheduler(workers, progress)
     seed = None if rng is None else choose_seed(rng)
-    options: dict[str, Any] = {"sigma": sigma, "p0": p0, "bounds": bounds, "fixed": fixed}
-    options |= {"nan_policy": nan_policy, "compile": compile}
+    options = Options(sigma, sigma_of, p0, bounds, fixed, nan_policy, compile)
     if sigma_of is not None and sigma is None:
         raise InputError("sigma_of says whose error sigma is, but no sigma is given.")
     if isinstance(model, str):
         text = model if y is None or has_two_sides(model) else f"y ~ {model}"
         table = as_table(x if y is None else {"x": x, "y": y})
-        bound = formula_model(text, table, sigma_of=sigma_of, **options)
+        bound = formula_model(text, table, options)
     elif callable(model) and y is not None:
-        bound = python_model(model, x, y, **options)
+        bound = python_model(model, x, y, options)
     else:
         raise InputError("Call fit(formula, table), or fit(model, x, y) with a function model.")
     _require_enough_rows(bound)

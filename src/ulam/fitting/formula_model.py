@@ -9,10 +9,10 @@ import numpy as np
 
 from ulam.arrays import Floats
 from ulam.errors import InputError, listed
-from ulam.fitting.models import Model, bind
-from ulam.fitting.observations import Observations, one_per_row, sigma_column
-from ulam.fitting.parameters import Parameters, is_named
-from ulam.functions.formula import Formula, normalise
+from ulam.fitting.models import Model, Options, bind
+from ulam.fitting.observations import Observations, checked_sigma, sigma_column
+from ulam.fitting.parameters import Parameters
+from ulam.functions.formula import Formula, columns_of, normalise
 from ulam.functions.function import Function
 from ulam.functions.interpreter import evaluate
 from ulam.functions.vocabulary import CONSTANTS
@@ -31,21 +31,10 @@ class _OverColumns:
         return self.formula.evaluate({**self.columns, **dict(zip(self.names, values, strict=True))})
 
 
-def formula_model(
-    text: str,
-    table: Table,
-    *,
-    sigma: Any,
-    sigma_of: str | None,
-    p0: Any,
-    bounds: Any,
-    fixed: Any,
-    nan_policy: str,
-    compile: bool,
-) -> Model:
+def formula_model(text: str, table: Table, options: Options) -> Model:
     left, right = map(Formula, split_sides(text))
-    declared = {normalise(str(n)) for o in (p0, bounds, fixed) if is_named(o) for n in dict(o)}
-    response = _columns_of(left, table)
+    declared = options.declared
+    response = columns_of(left, table)
     if not response:
         raise InputError(f"The left side, {left.text!r}, must use a column of the table.")
     predictors = _predictors(right, table, declared, response)
@@ -56,13 +45,15 @@ def formula_model(
             f"{right.text!r} has no parameter to fit, since every name in it is a column. "
             "Write the parameters out, as in 'y ~ a + b*x'."
         )
-    parameters = Parameters.of(names, p0, bounds, fixed)
+    parameters = Parameters.of(names, options.p0, options.bounds, options.fixed)
 
     used = response | predictors
-    rows, columns, deviations = _read(used, table, sigma, nan_policy)
+    rows, columns, deviations = _read(used, table, options.sigma, options.nan_policy)
     y = _response(left, columns, rows)
     if deviations is not None:
-        deviations = deviations * _sigma_scale(left, sigma_of, response, columns, len(rows))
+        deviations = checked_sigma(deviations, rows) * _sigma_scale(
+            left, options.sigma_of, response, columns, len(rows)
+        )
     x = {name: columns[name] for name in predictors}
     observations = Observations.of(
         rows, y, deviations, [*x.values()], _near_misses(names, table, used)
@@ -70,7 +61,7 @@ def formula_model(
     function = bind(_OverColumns(right, x, names), parameters, len(rows))
     taken = [n if n == normalise(c.name) else f"{n} = {c.name!r}" for n, c in used.items()]
     return Model(
-        function.traced(is_exact=True) if compile else function,
+        function.traced(is_exact=True) if options.compile else function,
         parameters,
         observations,
         [
@@ -95,12 +86,6 @@ def split_sides(text: str) -> tuple[str, str]:
     return text[: marks[0]], text[marks[0] + 1 :]
 
 
-def _columns_of(formula: Formula, table: Table) -> dict[str, Column]:
-    """For a formula in which every name must be a column."""
-    names = [name for name in formula.names if name not in CONSTANTS or table.find(name)]
-    return {name: one_per_row(table.column(name)) for name in names}
-
-
 def _predictors(
     right: Formula, table: Table, declared: Collection[str], response: Mapping[str, Column]
 ) -> dict[str, Column]:
@@ -110,7 +95,7 @@ def _predictors(
         # Only now may case differ: A beside a column a is usually a parameter.
         others = (None, *(column.name for column in response.values()))
         found = [name for name in names if table.find(name, ignore_case=True) not in others]
-    return {name: one_per_row(table.column(name)) for name in found}
+    return {name: table.column(name).one_per_row() for name in found}
 
 
 def _near_misses(names: Sequence[str], table: Table, used: Mapping[str, Column]) -> list[str]:
@@ -131,11 +116,9 @@ def _read(
     extra, formula = [], None
     if isinstance(sigma, str) and not table.find(sigma, ignore_case=True):
         formula = Formula(sigma)
-        used = {**_columns_of(formula, table), **used}
-    elif isinstance(sigma, str):
-        extra = [one_per_row(table.column(sigma))]
+        used = {**columns_of(formula, table), **used}
     elif sigma is not None:
-        extra = [sigma_column(sigma, len(table))]
+        extra = [sigma_column(sigma, len(table), table)]
     rows = complete_rows([*used.values(), *extra], nan_policy)
     columns = dict(zip(used, rows.arrays, strict=False))
     deviations = rows.arrays[-1] if extra else formula and formula.evaluate(columns)
@@ -163,7 +146,7 @@ def _sigma_scale(
     """What turns sigma into the left side's error: the derivative by the column it belongs to."""
     if sigma_of == "response" or (sigma_of is None and left.bare_name):
         return 1.0
-    owners = [n for n, c in response.items() if sigma_of and normalise(sigma_of) in (n, c.name)]
+    owners = [n for n, c in response.items() if normalise(str(sigma_of)) in (n, c.name)]
     if not owners:
         raise InputError(
             f"Say whose error sigma is, with sigma_of (--sigma-of): 'response' if it is the error "
@@ -174,5 +157,9 @@ def _sigma_scale(
         lambda shift: left.evaluate({**columns, name: columns[name] + shift[0]}), [name], rows, ""
     )
     program = shifted.traced().with_derivatives
-    assert program is not None  # Every function in a formula has a derivative.
+    if program is None or not program.is_row_wise:
+        raise InputError(
+            f"{left.text} mixes rows, so their errors in {name} cannot be carried one by one. "
+            "Give the error of the left side itself, with sigma_of='response'."
+        )
     return np.abs(evaluate(program, np.zeros((1, 1)))[1, 0])

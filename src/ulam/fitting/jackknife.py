@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ulam.arrays import Floats, Integers
+from ulam.arrays import Flags, Floats, Integers
 from ulam.engine.linalg import inverse, norms, product
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.vector import LANES
@@ -17,6 +17,7 @@ from ulam.errors import InputError
 from ulam.fitting.resampled import result_fields
 from ulam.fitting.result import Fit
 from ulam.fitting.solution import Solution
+from ulam.resampling.leave_outs import LeaveOuts
 from ulam.resampling.results import Jackknife
 from ulam.resampling.summaries import summarise_jackknife
 
@@ -36,17 +37,18 @@ _FULL_LEVERAGE = 0.999
 
 
 def jackknife_fit(fit: Fit) -> Jackknife:
-    def run(solution: Solution) -> tuple[Floats, list[str]]:
-        return _leave_each_out(solution, fit.scheduler), solution.problem.function.notes
-
-    moves, notes = fit.solution.refitted(run)
-    shifts, values = fit.quantities.shifts(fit.solution.optimum.point, moves), fit.values
-    summary = summarise_jackknife(fit.names, values, shifts, fit.level)
+    left, solution = leave_outs(fit)
+    summary = summarise_jackknife(fit.names, fit.values, left, fit.level)
     method = f"Jackknife errors; Student's t, {fit.n - 1} dof."
-    return Jackknife(
-        **result_fields(fit, summary, method, [], notes),
-        pseudo_values=values - (fit.n - 1) * shifts,
-    )
+    fields = result_fields(fit, solution, summary, method)
+    return Jackknife(**fields, pseudo_values=left.pseudo_values(fit.values))
+
+
+def leave_outs(fit: Fit) -> tuple[LeaveOuts, Solution]:
+    """With the solution that gave them, which is untraced if the graph failed on the way."""
+    moves, solution = fit.solution.refitted(lambda s: (_leave_each_out(s, fit.scheduler), s))
+    shifts = fit.quantities.shifts(fit.solution.optimum.point, moves)
+    return LeaveOuts(shifts, np.array([fit.n])), solution
 
 
 def _leave_each_out(solution: Solution, scheduler: Scheduler) -> Floats:
@@ -74,7 +76,7 @@ def _leave_each_out(solution: Solution, scheduler: Scheduler) -> Floats:
     return shifts
 
 
-def _inverse_hessian(solution: Solution, free: np.ndarray) -> Floats:
+def _inverse_hessian(solution: Solution, free: Flags) -> Floats:
     """Of χ²/2 in the whitened basis, with the parameters that are on a bound held there."""
     optimum, problem = solution.optimum, solution.problem
     hessian = np.eye(len(free))
@@ -101,13 +103,13 @@ class _Without:
         counts = np.ones((-(-len(rows) // LANES), len(self.refits.design.y), LANES), np.uint8)
         groups, lanes = np.divmod(np.arange(len(rows)), LANES)
         counts[groups, rows, lanes] = 0
-        return self.refits(counts, len(rows))
+        return self.refits(counts, None, len(rows))
 
 
 def _refit_without(rows: Integers, solution: Solution, scheduler: Scheduler) -> Floats:
     from ulam.fitting.refits import Refits  # Only now is Numba needed.
 
-    refits = Refits.of(solution.problem, solution.optimum, len(rows), _TOLERANCE)
+    refits = Refits.of(solution, len(rows), _TOLERANCE, solution.scatter)
     blocks = [rows[part.start : part.stop] for part in refits.blocks(len(rows))]
     results = scheduler.run(
         _Without(refits), blocks, label="Jackknife", threads_help=refits.threads_help

@@ -3,6 +3,7 @@
 from ulam.arrays import Floats
 from ulam.engine.jit import helper
 from ulam.engine.lanes import Lanes, any_lane, clip, fma, larger, spread, sqrt
+from ulam.resampling.sums import dot
 
 _MAX_SWEEPS = 10_000
 
@@ -21,20 +22,7 @@ def accumulate(sums: Lanes, columns: Lanes, weights: Lanes, weighted: Lanes) -> 
         for row in range(len(weights)):
             weighted[row] = weights[row] * column[row]
         for j in range(i + 1):
-            sums[i, j] += _dot(weighted, columns[j])
-
-
-@helper
-def _dot(left: Lanes, right: Lanes) -> Lanes:
-    # Four running totals hide the latency of each multiply-add.
-    a = b = c = d = spread(0.0)
-    for quartet in range(len(left) >> 2):
-        row = 4 * quartet
-        a, b = fma(left[row], right[row], a), fma(left[row + 1], right[row + 1], b)
-        c, d = fma(left[row + 2], right[row + 2], c), fma(left[row + 3], right[row + 3], d)
-    for row in range(len(left) & ~3, len(left)):
-        a = fma(left[row], right[row], a)
-    return (a + b) + (c + d)
+            sums[i, j] += dot(weighted, columns[j])
 
 
 @helper

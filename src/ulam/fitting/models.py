@@ -2,11 +2,30 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ulam.fitting.observations import Observations
-from ulam.fitting.parameters import Parameters
+from ulam.fitting.parameters import Parameters, is_named
+from ulam.functions.formula import normalise
 from ulam.functions.function import Function
+
+
+class Options(NamedTuple):
+    """As given to `ulam.fit`."""
+
+    sigma: Any
+    sigma_of: str | None
+    p0: Any
+    bounds: Any
+    fixed: Any
+    nan_policy: str
+    compile: bool
+
+    @property
+    def declared(self) -> set[str]:
+        """The names that a start, a bound or a fixed value shows to be parameters."""
+        named = filter(is_named, (self.p0, self.bounds, self.fixed))
+        return {normalise(str(name)) for option in named for name in dict(option)}
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ulam.arrays import Floats
 from ulam.errors import InputError
-from ulam.tables import Column, Rows, as_column
+from ulam.tables import Column, Rows, Table, as_column
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,27 +28,24 @@ class Observations:
     def of(
         cls, rows: Rows, y: Floats, sigma: Any, predictors: Sequence[Floats], notes: Sequence[str]
     ) -> Observations:
-        if sigma is not None:
-            sigma = np.broadcast_to(sigma, y.shape)
-            if (bad := np.flatnonzero(~((sigma > 0) & np.isfinite(sigma)))).size:
-                raise InputError(
-                    f"sigma is {sigma[bad[0]]:g} at {rows.place(bad[0])}, but an error bar must be "
-                    "positive and finite. Correct or remove that row."
-                )
+        sigma = None if sigma is None else checked_sigma(sigma, rows)
         return cls(y, sigma, predictors, rows.place, [*rows.notes, *notes])
 
 
-def one_per_row(column: Column) -> Column:
-    """The column, with any axes of length one dropped."""
-    if column.values.size != len(column):
+def checked_sigma(sigma: Any, rows: Rows) -> Floats:
+    sigma = np.broadcast_to(sigma, len(rows))
+    if (bad := np.flatnonzero(~((sigma > 0) & np.isfinite(sigma)))).size:
         raise InputError(
-            f"{column.name!r} has shape {column.values.shape}, but must hold one number a row."
+            f"sigma is {sigma[bad[0]]:g} at {rows.place(bad[0])}, but an error bar must be "
+            "positive and finite. Correct it, or remove that row."
         )
-    return replace(column, values=column.values.reshape(-1))
+    return sigma
 
 
-def sigma_column(sigma: Any, length: int) -> Column:
-    """A number or an array of standard deviations, as a column."""
+def sigma_column(sigma: Any, length: int, table: Table | None) -> Column:
+    """A number, an array or a column's name, as a column."""
+    if isinstance(sigma, str) and table is not None:
+        return table.column(sigma).one_per_row()
     if np.isscalar(sigma) or getattr(sigma, "ndim", None) == 0:
         sigma = np.full(length, sigma)
-    return one_per_row(as_column("sigma", sigma))
+    return as_column("sigma", sigma).one_per_row()

@@ -164,7 +164,10 @@ def _inseparable(
     if names[1:] and norms(upper[:, dependent], axis=0).any():
         cause = f"The data cannot separate {listed(names)}: a change in one is undone by the rest"
     else:
-        cause = f"The data cannot determine {listed(names)}, with no effect on the model"
+        cause = (
+            f"The data cannot determine {listed(names)}, with no effect on the model, or none but "
+            "in steps"
+        )
     where = "" if at is None else f" near {problem.function.describe(at)}"
     remedy = "" if at is None else ", or give another start (p0, --start)"
     return InputError(f"{cause}{where}. Fix or remove one{remedy}.{problem.model.naming_hint}")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from types import BuiltinFunctionType
 from typing import Any
 
 import numpy as np
@@ -74,12 +75,21 @@ class Quantities:
         for (name, function), value in zip(self.derived.items(), derived, strict=True):
             if not np.isfinite(value):
                 raise InputError(f"{name} is {value} at the best fit, {function.describe(point)}.")
+            if not np.isfinite(self._slopes(function, point[None])).all():
+                raise InputError(
+                    f"{name} has no finite slope at the best fit, {function.describe(point)}."
+                )
         return np.array([*self.parameters.complete(point), *derived])
 
-    def gradients(self, point: Floats) -> Floats:
-        """Each quantity's derivatives by the free parameters, of shape (quantities, free)."""
-        slopes = [self._gradient(_checked(f, point[None]), point) for f in self.derived.values()]
-        return np.vstack([self._with_fixed(np.eye(len(point))).T, *slopes])
+    def gradients(self, points: Floats) -> Floats:
+        """Derivatives by the free parameters, of shape (points, quantities, free)."""
+        units = self._with_fixed(np.eye(points.shape[1])).T
+        slopes = [
+            self._slopes(_checked(f, points[:1]), points)[:, None] for f in self.derived.values()
+        ]
+        return np.concatenate(
+            [np.broadcast_to(units, (len(points), *units.shape)), *slopes], axis=1
+        )
 
     def shifts(self, point: Floats, moves: Floats) -> Floats:
         """How far each quantity moves when the free parameters do, of shape (moves, quantities)."""
@@ -103,11 +113,11 @@ class Quantities:
         widened[:, [name not in parameters.fixed for name in parameters.names]] = moves
         return widened
 
-    def _gradient(self, function: Function, point: Floats) -> Floats:
+    def _slopes(self, function: Function, points: Floats) -> Floats:
         if program := function.with_derivatives:
-            return evaluate(program, point[None])[1:, 0, 0]
-        low, high = self.parameters.low, self.parameters.high
-        return CentralDifferences(function.values, low, high)(point)[1:, 0]
+            return evaluate(program, points, guarded=False)[1:, :, 0].T
+        differences = CentralDifferences(function.values, self.parameters.low, self.parameters.high)
+        return np.array([differences(point)[1:, 0] for point in points])
 
 
 def _checked(function: Function, points: Floats) -> Function:
@@ -123,12 +133,14 @@ def _definition(name: str, given: Any, known: Sequence[str]) -> Definition:
     if isinstance(given, str):
         formula = Formula(given)
         unknown, definition = formula.unknowns(known), formula.evaluate
-    elif callable(given):
+    elif callable(given) and not isinstance(given, np.ufunc | BuiltinFunctionType):
         arguments = inspect.signature(given).parameters.values()
         wanted = [a.name for a in arguments if a.name in known or a.default is a.empty]
         unknown, definition = [n for n in wanted if n not in known], _ByArgumentNames(given, wanted)
     else:
-        raise InputError(f"Define {name} by a formula or a function, not {given!r}.")
+        raise InputError(
+            f"Define {name} by a formula, or by a function of parameters by name, not {given!r}."
+        )
     if unknown:
         raise InputError(
             f"The definition of {name} uses {unknown[0]!r}, but only {listed(known)} can be used."

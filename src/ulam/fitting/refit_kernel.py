@@ -1,8 +1,8 @@
 """Many refits side by side, one in each vector lane.
 
-A refit is the full fit with each row counted some number of times. It runs in the basis whitened
-by the full fit, where the normal equations are close to the identity and so lose no digits.
-Residuals are in units of their scatter, and steps in standard errors.
+A refit is the full fit with each row counted some number of times, or with new residuals. It runs
+in the basis whitened by the full fit, where the normal equations are close to the identity and so
+lose no digits. Residuals are in units of their scatter, and steps in standard errors.
 """
 
 from typing import Any, NamedTuple
@@ -55,6 +55,12 @@ class Design(NamedTuple):
     is_bounded: bool
 
 
+class Resample(NamedTuple):
+    counts: Lanes
+    residuals: Lanes
+    """In place of the full fit's own, if there are any."""
+
+
 class Workspace(NamedTuple):
     """Arrays of vectors, for p parameters."""
 
@@ -79,6 +85,7 @@ def refit(
     design: Design,
     model: Pointer,
     counts: Any,
+    residuals: Any,
     starts: Any,
     room: Workspace,
     shifts: Any,
@@ -86,7 +93,8 @@ def refit(
 ) -> bool:
     """Fill each group's shifts from the full fit, and 1 in `solved` where they can be used.
 
-    `starts` has the sums at the full fit, their lower triangle packed row by row.
+    The groups differ in `counts` or in `residuals`; the other has one group, and residuals may
+    have no rows. `starts` has the sums at the full fit, their lower triangle packed row by row.
     """
     work = Workspace(
         as_lanes(room.tile),
@@ -97,13 +105,14 @@ def refit(
         as_lanes(room.step),
         as_lanes(room.trial),
     )
-    for group in range(len(counts)):
+    for group in range(len(starts)):
         for i in range(len(design.columns)):
             for j in range(i + 1):
                 work.sums[0, i, j] = as_lanes(starts)[group, i * (i + 1) // 2 + j]
-        succeeded, usable = _descend(
-            design, model, as_lanes(counts)[group], work, as_lanes(shifts)[group]
+        resample = Resample(
+            as_lanes(counts)[group % len(counts)], as_lanes(residuals)[group % len(residuals)]
         )
+        succeeded, usable = _descend(design, model, resample, work, as_lanes(shifts)[group])
         if not succeeded:
             return False
         as_lanes(solved)[group] = where(usable, 1.0, 0.0)
@@ -112,7 +121,7 @@ def refit(
 
 @helper
 def _descend(
-    design: Design, model: Pointer, counts: Lanes, work: Workspace, best_shift: Lanes
+    design: Design, model: Pointer, resample: Resample, work: Workspace, best_shift: Lanes
 ) -> tuple[bool, Lanes]:
     """Levenberg-Marquardt from the full fit. Gives whether the model ran, and the usable lanes.
 
@@ -133,7 +142,8 @@ def _descend(
     active, usable, moving = regular, spread(False), regular
     previous, corrections = length, spread(0.0)
     for iteration in range(_MAX_STEPS):
-        finished = active & (corrections == 0.0) & _is_last(design, length, previous)
+        noise = 1e-14 * best_sums[0, 0] + 2 * design.rounding
+        finished = active & (corrections == 0.0) & _is_last(design, length, previous, noise)
         _copy(best_shift, shift, finished)
         active, usable, previous = active & ~finished, usable | finished, length
         if not any_lane(active):
@@ -142,10 +152,10 @@ def _descend(
         for k in range(len(shift)):
             inside = clip(design.point[k] + shift[k], design.low[k], design.high[k])
             work.trial[0, k] = where(moving, inside, work.trial[0, k])
-        if not _sums_at_trial(design, model, counts, work, sums):
+        if not _sums_at_trial(design, model, resample, work, sums):
             return False, usable
 
-        gain = best_sums[0, 0] * (1 + 1e-14) + 2 * design.rounding - sums[0, 0]
+        gain = best_sums[0, 0] - sums[0, 0] + noise
         accepted = moving & (gain >= 0.0)
         allowed = _MAX_CORRECTIONS if iteration >= _CAUTIOUS_STEPS else 0
         correcting = moving & (gain < 0.0) & (gain > -_HUGE) & (corrections < allowed)
@@ -170,11 +180,12 @@ def _descend(
 
 
 @helper
-def _is_last(design: Design, length: Lanes, previous: Lanes) -> Lanes:
+def _is_last(design: Design, length: Lanes, previous: Lanes, noise: Lanes) -> Lanes:
     """Steps shrink geometrically, so two squared lengths tell how much the second will leave."""
     rate, step = larger(sqrt(length / previous), _FASTEST_RATE), sqrt(length)
     negligible = _FASTEST_RATE * design.tolerance + design.rounding
-    return (step * rate < design.tolerance * (1.0 - rate)) | (step < negligible)
+    is_stuck = (length < noise) & (length >= previous)
+    return (step * rate < design.tolerance * (1.0 - rate)) | (step < negligible) | is_stuck
 
 
 @helper
@@ -191,9 +202,10 @@ def _copy(target: Lanes, source: Lanes, chosen: Lanes) -> None:
 
 @helper
 def _sums_at_trial(
-    design: Design, model: Pointer, counts: Lanes, work: Workspace, sums: Lanes
+    design: Design, model: Pointer, resample: Resample, work: Workspace, sums: Lanes
 ) -> bool:
     tile, weights, tile_rows = work.tile, work.row_weights[0], work.tile.shape[1]
+    counts, residuals = resample
     for i in range(len(sums)):
         fill(sums[i], spread(0.0))
     for start in range(0, len(counts), tile_rows):
@@ -207,6 +219,10 @@ def _sums_at_trial(
             weights[row] = count
             # The model need not be finite at a row that is left out.
             tile[0, row] = where(count > 0.0, (y[row] - tile[0, row]) * scales[row], 0.0)
+        if len(residuals):
+            new, old = residuals[first:], design.columns[0, first:]
+            for row in range(tile_rows):
+                tile[0, row] += new[row] - old[row]
         _whiten(tile[1:], design.basis, scales, weights)
         accumulate(sums, tile, weights, work.row_weights[1])
     return True

@@ -12,13 +12,19 @@ from ulam.arrays import Floats
 from ulam.engine.linalg import norms, product
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import Rng, choose_seed
-from ulam.fitting.checks import chi2_p_value, error_bar_problems, fit_notes, optimum_problems
+from ulam.fitting.checks import (
+    CHI2_TRUST,
+    chi2_p_value,
+    error_bar_problems,
+    fit_notes,
+    optimum_problems,
+)
 from ulam.fitting.quantities import Quantities
 from ulam.fitting.solution import Solution
 from ulam.results.estimate import Estimate, finite_or_none
 from ulam.results.level import check_level
 from ulam.results.result import Result
-from ulam.statistics.intervals import Student
+from ulam.statistics.intervals import Clipped, Student
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -68,11 +74,11 @@ class Fit(Result):
             chance = "" if p_value is None else f", p = {p_value:.2g}"
             quality = f"χ² = {solution.chi2:.4g}, {solution.dof} dof{chance}"
             method = f"Covariance errors from the error bars; {quality}."
-        factor = product(quantities.gradients(optimum.point), optimum.basis * scale)
+        factor = product(quantities.gradients(optimum.point[None])[0], optimum.basis * scale)
         columns = quantities.values(optimum.point).tolist(), norms(factor).tolist()
         estimates = []
         for name, value, error in zip(quantities.names, *columns, strict=True):
-            interval = Student(value, error, dof, *model.parameters.bounds_of(name))
+            interval = Clipped(Student(value, error, dof), *model.parameters.bounds_of(name))
             remark = model.parameters.remark_on(name, value)
             estimates.append(Estimate(name, value, error, interval, level, remark=remark))
         return cls(
@@ -94,6 +100,12 @@ class Fit(Result):
             scheduler=scheduler,
         )
 
+    @property
+    def trusts_sigma(self) -> bool:
+        """Whether there are error bars, and the scatter gives no reason to doubt them."""
+        has_sigma = self.solution.model.observations.sigma is not None
+        return has_sigma and (self.p_value is None or self.p_value > CHI2_TRUST)
+
     def bootstrap(
         self,
         n_resamples: int | None = None,
@@ -106,16 +118,19 @@ class Fit(Result):
         progress: bool | None = None,
         executor: Executor | None = None,
     ) -> Bootstrap:
-        """Refit resamples of the rows.
+        """Refit resampled data.
 
         Parameters
         ----------
         n_resamples
             By default 9999, falling to 999 on large tables.
         scheme
-            ``"pairs"`` draws rows with replacement.
+            ``"pairs"`` draws rows; ``"residual"`` draws residuals; ``"wild"`` gives each row normal
+            noise the size of its own residual; ``"parametric"`` gives it noise of size `sigma`, or
+            of the overall scatter. ``"auto"`` is parametric if `trusts_sigma`, and otherwise wild.
         interval
-            ``"percentile"`` is the replicates' central range.
+            ``"auto"`` stretches the percentiles to allow for the few rows behind the spread. The
+            classical ones are ``"percentile"``, ``"basic"``, ``"bca"`` and ``"studentized"``.
         level, rng, workers, progress
             By default the fit's own.
         executor
@@ -155,7 +170,8 @@ class Fit(Result):
         Parameters
         ----------
         methods
-            Any of ``"covariance"``, ``"jackknife"`` and ``"pairs"``. By default all.
+            Any of ``"covariance"``, ``"jackknife"``, ``"pairs"`` (with percentile intervals) and
+            ``"bootstrap"`` (the default scheme and interval). By default all.
         """
         from ulam.fitting.compare import compare_errors
 

@@ -40,12 +40,15 @@ class Solution:
     @classmethod
     def _verified(cls, model: Model) -> Solution:
         function, parameters = model.function, model.parameters
-        function.verify(parameters.usual_start()[None])
+        start, is_small = parameters.usual_start(), function.rows < _ROWS_CHECKED_WIDELY
+        # A start is often 0 or 1, where a faulty graph could pass.
+        aside = start + np.where(start, start, 1.0) * np.sin(np.arange(1, len(start) + 1)) / 50
+        function.verify(np.clip([aside, start][: 1 + is_small], parameters.low, parameters.high))
         problem = LeastSquares(model)
         solution = cls(problem, optimum := find_optimum(problem))
         if not function.is_exact:
             reach = 3 * solution.scatter * norms(optimum.basis)
-            sides = [[0], [-1], [1]] if len(problem.y) < _ROWS_CHECKED_WIDELY else [[0]]
+            sides = [[0], [-1], [1]] if is_small else [[0]]
             nearby = optimum.point + np.array(sides) * reach
             function.verify(np.clip(nearby, parameters.low, parameters.high))
         return solution

@@ -11,13 +11,13 @@ import numpy as np
 
 
 def _reduction(op: str) -> Callable[..., Any]:
-    def reduce(recorder: Any, a: Any, axis: int | None = None) -> Any:
+    def reduce(recorder: Any, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
         return recorder.reduce(op, a)
 
     return reduce
 
 
-def _mean(recorder: Any, a: Any, axis: int | None = None) -> Any:
+def _mean(recorder: Any, a: Any, axis: int | None = None, *, keepdims: bool = False) -> Any:
     return np.sum(a) / a.size
 
 
@@ -25,12 +25,44 @@ def _average(recorder: Any, a: Any, axis: int | None = None, weights: Any = None
     return np.mean(a) if weights is None else np.sum(a * weights) / np.sum(weights)
 
 
-def _var(recorder: Any, a: Any, axis: int | None = None, *, ddof: int = 0) -> Any:
+def _var(
+    recorder: Any, a: Any, axis: int | None = None, *, ddof: int = 0, keepdims: bool = False
+) -> Any:
     return np.sum((a - np.mean(a)) ** 2) / (a.size - ddof)
 
 
-def _std(recorder: Any, a: Any, axis: int | None = None, *, ddof: int = 0) -> Any:
-    return np.sqrt(np.var(a, ddof=ddof))
+def _std(recorder: Any, a: Any, *args: Any, **options: Any) -> Any:
+    return np.sqrt(np.var(a, *args, **options))
+
+
+def _cov(recorder: Any, x: Any, y: Any = (), *, ddof: int | None = None, bias: bool = False) -> Any:
+    centred = [a - np.mean(a) for a in [x, *(y if isinstance(y, list | tuple) else [y])]]
+    divisor = x.size - ((not bias) if ddof is None else ddof)
+    # Ordering each pair makes the two halves of the matrix the same nodes.
+    pairs = [[sorted((i, j)) for j in range(len(centred))] for i in range(len(centred))]
+    sums = np.array([[np.sum(centred[i] * centred[j]) / divisor for i, j in row] for row in pairs])
+    return sums if len(sums) > 1 else sums[0, 0]
+
+
+def _corrcoef(recorder: Any, x: Any, y: Any) -> Any:
+    covariance = _cov(recorder, x, y)
+    deviations = [np.sqrt(variance) for variance in covariance.diagonal()]
+    return np.array(
+        [
+            [c / a / b for c, b in zip(row, deviations, strict=True)]
+            for row, a in zip(covariance, deviations, strict=True)
+        ]
+    )
+
+
+def _quantile(
+    recorder: Any, a: Any, q: Any, axis: int | None = None, *, keepdims: bool = False
+) -> Any:
+    if np.ndim(q):
+        return np.array([_quantile(recorder, a, probability) for probability in q])
+    if not 0 <= float(q) <= 1:
+        raise ValueError(q)
+    return recorder.emit("quantile", [np.atleast_1d(a)], attribute=float(q))
 
 
 def _matmul(recorder: Any, a: Any, b: Any) -> Any:
@@ -84,6 +116,11 @@ ARRAY_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.average: _average,
     np.var: _var,
     np.std: _std,
+    np.cov: _cov,
+    np.corrcoef: _corrcoef,
+    np.quantile: _quantile,
+    np.percentile: lambda recorder, a, q, **how: _quantile(recorder, a, np.divide(q, 100), **how),
+    np.median: lambda recorder, a, axis=None, **how: _quantile(recorder, a, 0.5, **how),
     np.dot: _matmul,
     np.linalg.norm: lambda recorder, a: np.sqrt(np.sum(a * a)),
     np.cumsum: lambda recorder, a: recorder.emit("cumsum", [np.atleast_1d(a)], a.size),
@@ -103,6 +140,10 @@ ARRAY_FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.shape: lambda recorder, a: a.shape,
     np.ndim: lambda recorder, a: a.ndim,
     np.size: lambda recorder, a: a.size,
+}
+
+COLUMN_REDUCTIONS = {
+    getattr(np, name) for name in "sum mean var std min max median quantile percentile".split()
 }
 
 UFUNCS: dict[str, Callable[..., Any]] = {

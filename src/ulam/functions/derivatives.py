@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ulam.functions.graph import Node
+from ulam.functions.graph import OPAQUE_OPS, Node, ancestors
 from ulam.functions.operations import OPERATIONS
 from ulam.functions.traced import Recorder, Traced, is_boolean
 from ulam.functions.tracer import Trace
@@ -19,12 +19,12 @@ _LINEAR_MAPS = {"sum", "cumsum", "take", "concatenate", "matvec"}
 
 
 def differentiate(trace: Trace, size: int) -> list[int] | None:
-    """Add the output's derivative by each input to the graph; None if a ufunc has none."""
+    """Add the output's derivative by each input to the graph; None if it has none."""
     recorder = Recorder(trace.graph)
     tangents: dict[int, Tangents] = {}
-    for position in trace.graph.ancestors([trace.output]):
+    for position in ancestors(trace.graph.nodes, [trace.output]):
         value = recorder.wrap(position)
-        if value.node.op == "ufunc":
+        if value.node.op in OPAQUE_OPS:
             return None
         tangents[position] = _tangents(value, [tangents[arg] for arg in value.node.args])
     return [recorder.lift(tangents[trace.output].get(k, 0.0)).position for k in range(size)]
@@ -99,7 +99,7 @@ def _reduce_tangent(value: Any, array: Any, tangent: Traced) -> Traced:
 def is_linear(trace: Trace, inputs: Collection[int]) -> bool:
     """Whether the output is a linear function of these inputs jointly, the others held fixed."""
     degrees: dict[int, int] = {}
-    for position in trace.graph.ancestors([trace.output]):
+    for position in ancestors(trace.graph.nodes, [trace.output]):
         node = trace.graph.nodes[position]
         degrees[position] = min(2, _degree(node, [degrees[arg] for arg in node.args], inputs))
     return degrees[trace.output] <= 1

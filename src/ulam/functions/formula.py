@@ -15,6 +15,7 @@ import numpy as np
 
 from ulam.errors import InputError, did_you_mean
 from ulam.functions.vocabulary import CONSTANTS, FUNCTIONS, OPERATORS, compare, truth
+from ulam.tables import Column, Table
 
 MAX_LENGTH = 100_000
 
@@ -85,12 +86,18 @@ class Formula:
         with np.errstate(all="ignore"):
             for step in self._steps:
                 if isinstance(step, _Call):
-                    stack[-step.arity :] = [step.function(*stack[-step.arity :])]
+                    stack[-step.arity :] = [self._apply(step, stack[-step.arity :])]
                 elif isinstance(step, str):
                     stack.append(variables[step] if step in variables else CONSTANTS[step])
                 else:
                     stack.append(step)
         return stack[0]
+
+    def _apply(self, call: _Call, operands: list[Any]) -> Any:
+        try:
+            return call.function(*operands)
+        except ValueError as error:  # Such as a quantile beyond 1, or columns of unequal lengths.
+            raise InputError(f"Cannot work out {self._quoted()}: {error}") from None
 
     def _tokenise(self) -> Iterator[_Token]:
         for match in _TOKEN.finditer(self.text):
@@ -174,9 +181,15 @@ class Formula:
         return repr(self.text if len(self.text) <= 120 else f"{self.text[:100]}…")
 
     def _refuse(self, cause: str, place: int | None, advice: str = "") -> NoReturn:
-        where = "" if place is None else f" at character {place + 1}"
-        message = f"Cannot read the formula {self._quoted()}{where}: {cause}. {advice}"
+        where = "" if place is None else f" at its character {place + 1}"
+        message = f"Cannot read {self._quoted()}{where}: {cause}. {advice}"
         raise InputError(message.strip()) from None
+
+
+def columns_of(formula: Formula, table: Table) -> dict[str, Column]:
+    """For a formula in which every name but a constant must be a column."""
+    names = [name for name in formula.names if name not in CONSTANTS or table.find(name)]
+    return {name: table.column(name).one_per_row() for name in names}
 
 
 def _ends_operand(token: _Token) -> bool:

@@ -10,15 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ulam.arrays import Floats
+from ulam.arrays import Floats, Integers
 from ulam.errors import InputError
 from ulam.functions.derivatives import differentiate, is_linear
 from ulam.functions.graph import Program, Untraceable
-from ulam.functions.interpreter import ALL_ROWS, GraphMismatch, evaluate, rounding_bound
+from ulam.functions.interpreter import ALL_ROWS, GraphMismatch, agrees, evaluate
 from ulam.functions.tracer import Trace, trace
-
-# Room for NumPy's other order of summation and its own last bits.
-_ROUNDING_ALLOWANCE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +48,12 @@ class Function:
     def untraced(self, obstacle: str) -> Function:
         return dataclasses.replace(self, trace=None, obstacle=obstacle)
 
+    def at_rows(self, kept: Integers) -> Function:
+        """The same function, keeping only these of its values."""
+        call = functools.partial(_select, self.untraced(""), kept)
+        found = self.trace and self.trace.at_rows(kept, self.rows)
+        return dataclasses.replace(self, call=call, rows=len(kept), trace=found)
+
     @property
     def notes(self) -> list[str]:
         """Why this function runs in a slow tier."""
@@ -58,8 +61,8 @@ class Function:
         if self.obstacle:
             return [f"{role} runs as plain Python, which is slow: {self.obstacle}."]
         program = self.with_derivatives or self.program
-        if program is not None and program.foreign_ufuncs:
-            name = program.foreign_ufuncs[0].__name__
+        if program is not None and program.uncompiled:
+            name = program.uncompiled[0]
             return [f"{role} runs through NumPy, which is slower: {name} has no compiled form."]
         return []
 
@@ -102,7 +105,12 @@ class Function:
         return values
 
     def _checked(self, returned: Any) -> Any:
-        array = np.asarray(returned)
+        try:
+            array = np.asarray(returned)
+        except ValueError:
+            raise InputError(
+                f"{self.role.capitalize()} must return one array of numbers."
+            ) from None
         if array.dtype.kind not in "biuf":
             kind = "None" if returned is None else f"values of type {array.dtype}"
             raise InputError(f"{self.role.capitalize()} must return real numbers, not {kind}.")
@@ -122,17 +130,9 @@ class Function:
         """Raise `GraphMismatch` unless the graph gives the real function's values here."""
         if self.program is None or self.is_exact:
             return
-        real, traced = self.real_values(points, exploring=True), self.values(points, exploring=True)
-        for point, expected, found in zip(points, real, traced, strict=True):
-            differs = expected != found
-            if not differs.any():
-                continue
-            differs &= ~(np.isnan(expected) & np.isnan(found))
-            allowed = _ROUNDING_ALLOWANCE * rounding_bound(self.program, point)
-            with np.errstate(invalid="ignore"):
-                is_close = np.isfinite(found) & (np.abs(expected - found) <= allowed)
-            if not is_close[differs].all():
-                raise GraphMismatch(
-                    f"its traced form gives other values at {self.describe(point)}. It may keep "
-                    "state, draw random numbers or catch exceptions"
-                )
+        if not agrees(self.program, points, self.real_values(points, exploring=True)):
+            raise GraphMismatch
+
+
+def _select(function: Function, kept: Integers, point: Floats) -> Floats:
+    return np.broadcast_to(function._checked(function.call(point)), function.rows)[kept]

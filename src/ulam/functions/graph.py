@@ -10,7 +10,8 @@ take           an array's entries at constant indices
 concatenate    scalars and arrays, end to end
 cumsum         running totals
 matvec         a constant matrix times an array
-ufunc          the ufunc `attribute`, which has no compiled form or derivative
+quantile       of an array, at probability `attribute`; not compiled
+ufunc          the ufunc `attribute`, elementwise; not compiled
 =============  ===============================================================
 """
 
@@ -28,6 +29,7 @@ from numpy.typing import NDArray
 from ulam.functions.operations import OPERATIONS
 
 MAX_NODES = 100_000
+OPAQUE_OPS = ("ufunc", "quantile")
 
 
 class Untraceable(Exception):
@@ -45,6 +47,15 @@ class Node(NamedTuple):
     @property
     def is_elementwise(self) -> bool:
         return self.op in OPERATIONS or self.op == "ufunc"
+
+
+def ancestors(nodes: Sequence[Node], positions: Iterable[int]) -> list[int]:
+    """These nodes and all that they need, in order."""
+    needed = set(positions)
+    for position in range(max(needed), -1, -1):
+        if position in needed:
+            needed.update(nodes[position].args)
+    return sorted(needed)
 
 
 class Graph:
@@ -70,16 +81,8 @@ class Graph:
         length = len(value) if value.ndim else None
         return self.add(Node("constant", (), length, len(self.constants) - 1))
 
-    def ancestors(self, positions: Iterable[int]) -> list[int]:
-        """These nodes and all that they need, in order."""
-        needed = set(positions)
-        for position in range(max(needed), -1, -1):
-            if position in needed:
-                needed.update(self.nodes[position].args)
-        return sorted(needed)
-
     def extract(self, outputs: Sequence[int], guard: int | None, rows: int) -> Program:
-        kept = self.ancestors([*outputs] if guard is None else [*outputs, guard])
+        kept = ancestors(self.nodes, [*outputs] if guard is None else [*outputs, guard])
         moved = {old: new for new, old in enumerate(kept)}
         nodes: list[Node] = []
         constants: list[NDArray[Any]] = []
@@ -112,8 +115,10 @@ class Program:
         )
 
     @functools.cached_property
-    def foreign_ufuncs(self) -> list[np.ufunc]:
-        return [node.attribute for node in self.nodes if node.op == "ufunc"]
+    def uncompiled(self) -> list[str]:
+        """The names of its operations that have no compiled form and no derivative."""
+        opaque = (node for node in self.nodes if node.op in OPAQUE_OPS)
+        return [getattr(node.attribute, "__name__", node.op) for node in opaque]
 
     @functools.cached_property
     def lengths(self) -> list[int]:

@@ -3,6 +3,7 @@
 A scalar has shape (points, 1) and an array (points, length); constants broadcast against both.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,19 @@ ALL_ROWS = slice(None)
 TILE_ROWS = 16384
 GUARD_REASON = "it reached a branch that raised an exception when traced"
 
+# Room for NumPy's other order of summation and its own last bits.
+_ROUNDING_ALLOWANCE = 64
 _EPSILON = float(np.finfo(float).eps)
 
 
 class GraphMismatch(Exception):
     """The graph does not describe the real function at some point, which must then be called."""
+
+    def __str__(self) -> str:
+        return super().__str__() or (
+            "its traced form gives other values. It may keep state, draw random numbers, write to "
+            "a slice or catch exceptions"
+        )
 
 
 def evaluate(
@@ -32,7 +41,7 @@ def evaluate(
     for start in range(0, len(wanted), TILE_ROWS) if is_tiled else [0]:
         part = slice(start, start + TILE_ROWS) if is_tiled else ALL_ROWS
         tile = slice(wanted[part].start, wanted[part].stop, wanted.step) if is_tiled else rows
-        values = _node_values(program, points, tile)
+        values = node_values(program, points, tile)
         if guarded and program.guard is not None and np.any(values[program.guard]):
             raise GraphMismatch(GUARD_REASON)
         for slot, position in enumerate(program.outputs):
@@ -40,9 +49,22 @@ def evaluate(
     return outputs
 
 
+def agrees(program: Program, points: Floats, expected: Floats) -> bool:
+    """Whether the first output has the expected values, to rounding."""
+    outputs = evaluate(program, points, guarded=False)[0]
+    for point, real, found in zip(points, expected, outputs, strict=True):
+        differs = real != found
+        if differs.any() and (differs := differs & ~(np.isnan(real) & np.isnan(found))).any():
+            allowed = _ROUNDING_ALLOWANCE * rounding_bound(program, point)
+            with np.errstate(invalid="ignore"):
+                if not (np.isfinite(found) & (np.abs(real - found) <= allowed))[differs].all():
+                    return False
+    return True
+
+
 def rounding_bound(program: Program, point: Floats) -> Floats:
     """How far rounding can move the first output: a running first-order error analysis."""
-    values = _node_values(program, point[None], ALL_ROWS)
+    values = node_values(program, point[None])
     bounds: list[Any] = []
     with np.errstate(all="ignore"):
         for node, value in zip(program.nodes, values, strict=True):
@@ -60,20 +82,20 @@ def _inherited_error(node: Node, value: Any, args: list[Any], errors: list[Any])
         return sum(chain(np.abs(p), e) for p, e in zip(partials, errors, strict=True))
     if node.op in ("ufunc", "prod"):
         nudged = [arg + np.sign(arg) * error for arg, error in zip(args, errors, strict=True)]
-        return np.abs(_apply(node, nudged) - value)
+        return np.abs(apply(node, nudged) - value)
     if node.op == "take":
-        return _apply(node, [errors[0], args[1]])
+        return apply(node, [errors[0], args[1]])
     if node.op == "matvec":
-        return _apply(node, [np.abs(args[0]), errors[1]])
-    return _apply(node._replace(op="max") if node.op == "min" else node, errors)
+        return apply(node, [np.abs(args[0]), errors[1]])
+    return apply(node._replace(op="max") if node.op in ("min", "quantile") else node, errors)
 
 
-def _node_values(program: Program, points: Floats, rows: slice) -> list[Any]:
+def node_values(program: Program, points: Floats, rows: slice = ALL_ROWS) -> list[Any]:
     values: list[Any] = []
     with np.errstate(all="ignore"):
         for node in program.nodes:
             if node.args:
-                value = _apply(node, [values[arg] for arg in node.args])
+                value = apply(node, [values[arg] for arg in node.args])
             elif node.op == "input":
                 value = points[:, node.attribute : node.attribute + (node.length or 1)]
             elif node.op == "constant":
@@ -85,7 +107,7 @@ def _node_values(program: Program, points: Floats, rows: slice) -> list[Any]:
     return values
 
 
-def _apply(node: Node, args: list[Any]) -> Any:
+def apply(node: Node, args: list[Any]) -> Any:
     if operation := OPERATIONS.get(node.op):
         value = operation.on_arrays(*args)
         return value.astype(float) if operation.is_boolean else value
@@ -94,6 +116,8 @@ def _apply(node: Node, args: list[Any]) -> Any:
             return node.attribute(*args).astype(float, copy=False)
         case "take":
             return args[0][..., np.atleast_1d(args[1])]
+        case "quantile":
+            return _quantile(args[0], node.attribute)
         case "cumsum":
             return np.cumsum(args[0], axis=-1)
         case "matvec":
@@ -105,3 +129,17 @@ def _apply(node: Node, args: list[Any]) -> Any:
             return np.hstack([np.broadcast_to(part, (points, part.shape[1])) for part in parts])
     ufunc: Any = OPERATIONS[REDUCTIONS[node.op][0]].on_arrays
     return ufunc.reduce(args[0], axis=-1, keepdims=True)
+
+
+def quantile_ranks(probability: float, size: int) -> tuple[int, int, float]:
+    """The ranks, from zero, between which NumPy interpolates, and the weight of the upper."""
+    rank = probability * (size - 1)
+    return math.floor(rank), math.ceil(rank), rank % 1
+
+
+def _quantile(array: Floats, probability: float) -> Floats:
+    """As `np.quantile`, by a vectorised sort, which is several times faster."""
+    ordered = np.sort(array, axis=-1)
+    lower, upper, weight = quantile_ranks(probability, array.shape[-1])
+    below, above, last = (ordered[..., [rank]] for rank in (lower, upper, -1))
+    return np.where(np.isnan(last), np.nan, below + weight * (above - below) if weight else below)

@@ -17,6 +17,7 @@ from ulam.functions.operations import OPERATIONS
 
 # Beyond this, NumPy has split an array operation into one for each entry.
 _MAX_LOOSE_ENTRIES = 128
+_MAX_SELECTIONS = 256
 _MAX_EXPANDED_EXPONENT = 16
 
 # What NumPy does for truth values, which a graph holds as 0 and 1.
@@ -35,6 +36,7 @@ class Recorder:
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
+        self.selections = 0
 
     def wrap(self, position: int) -> Traced:
         is_scalar = self.graph.nodes[position].length is None
@@ -98,6 +100,9 @@ class Recorder:
             self.refuse("it indexes an array into two dimensions, or down to nothing")
         if indices.ndim == 0 and array.node.op == "input":
             return self.emit("input", attribute=array.node.attribute + int(indices))
+        self.selections += 1
+        if self.selections > _MAX_SELECTIONS:
+            self.refuse("it works through an array entry by entry. Use whole-array operations")
         captured = self.capture(np.asarray(indices, np.int64))
         return self.emit("take", (array, captured), captured.node.length)
 
@@ -175,6 +180,8 @@ class Traced(NDArrayOperatorsMixin):
         return result
 
     def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
+        if function is np.copyto:
+            self.recorder.refuse("it fills a plain array, as np.full does. Write c + 0 * x")
         if function not in ARRAY_FUNCTIONS:
             self.recorder.refuse(f"np.{function.__name__} cannot be compiled")
         return ARRAY_FUNCTIONS[function](self.recorder, *args, **options)

@@ -1,5 +1,6 @@
 """Runs a Python function on stand-ins, down each of its branches, to get its graph."""
 
+import textwrap
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from ulam.arrays import Integers
 from ulam.functions.graph import Graph, Program, Untraceable
 from ulam.functions.traced import Recorder, Traced
 
@@ -25,6 +27,25 @@ class Trace:
 
     def program(self, rows: int, further_outputs: list[int] | None = None) -> Program:
         return self.graph.extract([self.output, *(further_outputs or [])], self.guard, rows)
+
+    def at_rows(self, kept: Integers, rows: int) -> "Trace":
+        """With only these of the output's values. Rows that are independent stay so."""
+        program = self.program(rows)
+        if not program.is_row_wise:
+            recorder = Recorder(self.graph)
+            output = recorder.wrap(self.output)
+            return Trace(
+                self.graph,
+                (recorder.take(output, kept) if output.ndim else output).position,
+                self.guard,
+            )
+        graph = Graph()
+        graph.constants = [
+            constant[kept] if constant.ndim else constant for constant in program.constants
+        ]
+        for node in program.nodes:
+            graph.add(node._replace(length=node.length and len(kept)))
+        return Trace(graph, program.outputs[0], program.guard)
 
 
 def trace(function: Callable[[Any], Any], size: int) -> Trace:
@@ -69,7 +90,7 @@ class _Explorer(Recorder):
 
     def _run(self, script: list[bool]) -> Traced | None:
         """One path's value, or None if it raised."""
-        self.script, self.decisions, self.captures = script, {}, 0
+        self.script, self.decisions, self.captures, self.selections = script, {}, 0, 0
         self.paths += 1
         value = None
         try:
@@ -131,5 +152,5 @@ def _blame(error: Exception) -> str:
     if not frames:
         return reason
     (place,) = traceback.StackSummary.extract(frames[-1:])
-    quoted = f" ({place.line})" if place.line else ""
+    quoted = f" ({textwrap.shorten(place.line, 70, placeholder=' …')})" if place.line else ""
     return f"at {Path(place.filename).name}, line {place.lineno}{quoted}, {reason}"

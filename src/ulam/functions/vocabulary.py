@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ulam.errors import InputError
 from ulam.functions.operations import OPERATIONS
 
 CONSTANTS = {"pi": np.float64(math.pi), "π": np.float64(math.pi), "inf": np.float64(math.inf)}
@@ -71,6 +72,12 @@ def _extreme(of_column: Callable[..., Any], of_pair: Callable[..., Any]) -> Sign
     return Signature(extreme, 1, math.inf)
 
 
+def _pair(matrix_of: Callable[..., Any], a: Any, b: Any) -> Any:
+    if np.ndim(a) != 1 or np.shape(a) != np.shape(b):
+        raise InputError("corr and cov need two columns of the same rows.")
+    return matrix_of(a, b)[0, 1]
+
+
 _PLAIN = (
     "sqrt cbrt exp exp2 expm1 log log2 log10 log1p logaddexp sin cos tan sinh cosh tanh arcsin "
     "arccos arctan arctan2 arcsinh arccosh arctanh hypot erf erfc expit gamma gammaln floor ceil "
@@ -98,4 +105,9 @@ FUNCTIONS = {
     "mean": Signature(np.mean),
     "var": Signature(lambda a: np.var(a, ddof=1)),
     "std": Signature(lambda a: np.std(a, ddof=1)),
+    "median": Signature(np.median),
+    "quantile": Signature(np.quantile, 2, 2),
+    "iqr": Signature(lambda a: np.quantile(a, 0.75) - np.quantile(a, 0.25)),
+    "cov": Signature(lambda a, b: _pair(np.cov, a, b), 2, 2),
+    "corr": Signature(lambda a, b: _pair(np.corrcoef, a, b), 2, 2),
 }

@@ -1,12 +1,13 @@
-"""From replicates to estimates.
+"""From replicates to estimates, for statistics and fits alike.
 
 Replicates arrive as shifts from the full-data values, which keeps their digits.
 """
 
 import math
 import numbers
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,19 +15,26 @@ from ulam.arrays import Floats
 from ulam.engine.accumulators import Moments
 from ulam.engine.linalg import norms
 from ulam.errors import InputError, listed
-from ulam.results.estimate import Estimate
+from ulam.resampling.leave_outs import LeaveOuts
+from ulam.results.estimate import Estimate, Interval
 from ulam.results.result import Problem
-from ulam.statistics.intervals import Percentile, Student, replicate_quantile
+from ulam.statistics.intervals import Student, replicate_quantile
 
 MAX_RESAMPLES = 10**8
+TOLERATED_FAILURES = 0.05
 
 _ROWS_OVER_ALL_RESAMPLES = 2 * 10**8
 
+Rule: TypeAlias = Callable[[int, Floats], Interval]
+"""Forms a quantity's interval, given its position and its sorted replicates."""
 
-class Summary(NamedTuple):
+
+@dataclass
+class Summary:
     estimates: list[Estimate]
     factor: Floats
-    problems: list[Problem]
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def resample_count(requested: int | None, rows: int) -> int:
@@ -41,63 +49,80 @@ def resample_count(requested: int | None, rows: int) -> int:
     return int(requested)
 
 
+def sorted_finite(values: Floats) -> Floats:
+    ordered = np.sort(values)
+    is_whole = math.isfinite(ordered[0]) and math.isfinite(ordered[-1])
+    return ordered if is_whole else ordered[np.isfinite(ordered)]
+
+
 def summarise_bootstrap(
-    names: Sequence[str], values: Floats, shifts: Floats, level: float
+    names: Sequence[str],
+    values: Floats,
+    shifts: Floats,
+    level: float,
+    rule: Rule,
+    for_errors: Floats | None = None,
 ) -> Summary:
-    moments, factor, problems = _moments(names, shifts)
-    estimates = []
-    for k, (name, value, error) in enumerate(zip(names, values, norms(factor), strict=True)):
-        ordered = np.sort(shifts[:, k])
-        ordered = ordered[np.isfinite(ordered)] if problems else ordered
-        estimates.append(
+    """The errors come from `for_errors`, if the shifts themselves would misstate them."""
+    spread = shifts if for_errors is None else for_errors
+    summary = Summary([], np.empty(0))
+    spread, defined = _filled(names, spread, summary, "resamples")
+    moments = Moments.of(spread)
+    summary.factor = moments.factor * np.sqrt((len(shifts) - 1) / (defined - 1))[:, None]
+    columns = values.tolist(), norms(summary.factor).tolist()
+    for k, (name, value, error) in enumerate(zip(names, *columns, strict=True)):
+        ordered = sorted_finite(shifts[:, k])
+        squares = np.square((spread[:, k] - moments.mean[k]) / (error or 1.0))
+        summary.estimates.append(
             Estimate(
                 name,
-                float(value),
-                float(error),
-                Percentile(value + ordered),
+                value,
+                error,
+                rule(k, value + ordered),
                 level,
-                mc_error=_error_of_deviation(ordered - moments.mean[k], float(error)),
-                median=float(value + replicate_quantile(ordered, 0.5)),
-                bias=float(moments.mean[k]),
+                mc_error=error * float(norms(squares - 1)) / (2 * len(ordered)),
+                median=value + replicate_quantile(ordered, 0.5),
+                bias=float(ordered.mean()),
             )
         )
-    return Summary(estimates, factor, problems)
-
-
-def _error_of_deviation(centred: Floats, deviation: float) -> float:
-    squares = np.square(centred / (deviation or 1.0))
-    return deviation * float(norms(squares - 1)) / (2 * len(centred))
+    return summary
 
 
 def summarise_jackknife(
-    names: Sequence[str], values: Floats, shifts: Floats, level: float
+    names: Sequence[str], values: Floats, left: LeaveOuts, level: float
 ) -> Summary:
-    moments, factor, problems = _moments(names, shifts)
-    dof = len(shifts) - 1
-    factor = factor * (dof / math.sqrt(len(shifts)))
-    columns = (column.tolist() for column in (values, norms(factor), dof * moments.mean))
-    estimates = [
+    summary = Summary([], np.empty(0))
+    if not np.isfinite(left.errors).all():
+        left = LeaveOuts(_filled(names, left.shifts, summary, "leave-outs", 0.0)[0], left.strata)
+    summary.factor = left.factor
+    columns = (column.tolist() for column in (values, left.errors, left.dof, left.bias))
+    summary.estimates = [
         Estimate(name, value, error, Student(value, error, dof), level, bias=bias)
-        for name, value, error, bias in zip(names, *columns, strict=True)
+        for name, value, error, dof, bias in zip(names, *columns, strict=True)
     ]
-    return Summary(estimates, factor, problems)
+    return summary
 
 
-def _moments(names: Sequence[str], shifts: Floats) -> tuple[Moments, Floats, list[Problem]]:
-    """A quantity that is undefined in some replicates is judged by the rest of its own."""
+def _filled(
+    names: Sequence[str],
+    shifts: Floats,
+    summary: Summary,
+    noun: str,
+    tolerated: float = TOLERATED_FAILURES,
+) -> tuple[Floats, Floats]:
+    """The shifts, with each quantity's mean where it is undefined; and how often it is defined."""
     finite = np.isfinite(shifts)
     if finite.all():
-        moments = Moments.of(shifts)
-        return moments, moments.factor, []
-    counts = finite.sum(axis=0)
-    spoilt = [name for name, count in zip(names, counts, strict=True) if count < len(shifts)]
-    if counts.min() < 2:
-        raise InputError(f"{listed(spoilt)} is finite for the full data but not for its resamples.")
-    moments = Moments.of(np.where(finite, shifts, shifts.mean(axis=0, where=finite)))
-    problem = Problem(
-        "undefined-replicates",
-        f"{listed(spoilt)} is not finite in {len(shifts) - counts.min()} of {len(shifts)} "
-        "resamples, and its error comes from the rest.",
-        "Estimate a quantity that is defined throughout, such as its square or its inverse.",
-    )
-    return moments, moments.factor * np.sqrt((len(shifts) - 1) / (counts - 1))[:, None], [problem]
+        return shifts, np.full(len(names), float(len(shifts)))
+    defined = finite.sum(axis=0).astype(float)
+    spoilt = listed(name for name, count in zip(names, defined, strict=True) if count < len(shifts))
+    if defined.min() < 2:
+        raise InputError(f"{spoilt} is finite for the full data but not for its {noun}. Add rows.")
+    failures = len(shifts) - int(defined.min())
+    cause = f"{spoilt} is not finite in {failures} of {len(shifts)} {noun}, which its error omits."
+    if failures > tolerated * len(shifts):
+        remedy = "Add rows, or estimate a quantity that is always defined."
+        summary.problems.append(Problem("undefined-replicates", cause, remedy))
+    else:
+        summary.notes.append(cause)
+    return np.where(finite, shifts, shifts.mean(axis=0, where=finite)), defined

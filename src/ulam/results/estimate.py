@@ -67,6 +67,9 @@ class Estimate:
     def __float__(self) -> float:
         return self.value
 
+    def __format__(self, spec: str) -> str:
+        return f"{self.value:{spec}} ± {self.error:{spec}}" if spec else str(self)
+
     def __str__(self) -> str:
         return self.digits().measurement()
 

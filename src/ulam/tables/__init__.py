@@ -1,6 +1,6 @@
 """Tables and columns of numbers, from files, data frames and arrays."""
 
-from ulam.tables.columns import Column, as_column
+from ulam.tables.columns import Column, as_column, as_labels
 from ulam.tables.files import read_table
 from ulam.tables.rows import Rows, complete_rows
 from ulam.tables.sources import as_table, is_table
@@ -11,6 +11,7 @@ __all__ = [
     "Rows",
     "Table",
     "as_column",
+    "as_labels",
     "as_table",
     "complete_rows",
     "is_table",

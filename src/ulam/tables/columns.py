@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from numbers import Real
@@ -45,6 +45,14 @@ class Column:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def one_per_row(self) -> "Column":
+        """Itself, with any axes of length one dropped."""
+        if self.values.size != len(self):
+            raise InputError(
+                f"{self.name!r} has shape {self.values.shape}, but must hold one number a row."
+            )
+        return self if self.values.ndim == 1 else replace(self, values=self.values.reshape(-1))
 
 
 def as_column(name: str, data: object) -> Column:

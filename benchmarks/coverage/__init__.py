@@ -1,0 +1,1 @@
+"""Real coverage of each interval: `make coverage`, or `make coverage ONLY=word`."""

@@ -1,0 +1,152 @@
+"""How a statistic will be resampled: in which units, and by which path."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from ulam.engine.scheduler import Scheduler
+from ulam.errors import InputError
+from ulam.functions.graph import Untraceable
+from ulam.functions.interpreter import GraphMismatch
+from ulam.resampling.by_loop import ByLoop
+from ulam.resampling.by_order import ByOrder
+from ulam.resampling.by_sums import BySums
+from ulam.resampling.expansion import Expansion, NotExpandable, Quantile, Term
+from ulam.resampling.inputs import Inputs
+from ulam.resampling.leave_outs import LeaveOuts
+from ulam.resampling.statistic import Statistic
+from ulam.resampling.units import Units, block_length
+from ulam.results.level import check_level
+
+Path: TypeAlias = ByLoop | BySums | ByOrder
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    statistic: Statistic
+    names: Sequence[str]
+    units: Units
+    block: int | None
+    level: float
+    scheduler: Scheduler
+    notes: Sequence[str]
+    is_traced: bool
+
+    @classmethod
+    def of(
+        cls,
+        inputs: Inputs,
+        names: Sequence[str] | None,
+        block: int | str | None,
+        level: float,
+        scheduler: Scheduler,
+        compile: bool,
+    ) -> Plan:
+        statistic, strata, clusters, notes = inputs
+        length = None
+        if strata is not None or clusters is not None:
+            if block is not None:
+                raise InputError("block is for a series, and cannot go with strata or clusters.")
+            units = Units.of_labels(
+                np.zeros(statistic.sizes, np.int64) if strata is None else strata, clusters
+            )
+            if units.strata.max() < 2:
+                raise InputError(f"An error needs at least two {units.noun} in one stratum.")
+        elif block is not None:
+            length = block_length(block, statistic.data_columns)
+            units = Units.of_circular_blocks(statistic.sizes, length)
+        else:
+            units = Units.of_rows(statistic.sizes)
+        count = len(statistic.values)
+        names = (
+            statistic.names if names is None else [names] if isinstance(names, str) else list(names)
+        )
+        if len(set(names)) != count or len(names) != count:
+            raise InputError(
+                f"The statistic has {count} value(s), which need as many distinct names, not "
+                f"{names}."
+            )
+        is_traced = compile and not statistic.takes_row_numbers
+        return cls(statistic, names, units, length, check_level(level), scheduler, notes, is_traced)
+
+    def untraced(self, obstacle: Untraceable | GraphMismatch) -> Plan:
+        note = f"The statistic runs as plain Python, which is slow: {obstacle}."
+        return dataclasses.replace(self, is_traced=False, notes=[*self.notes, note])
+
+    @property
+    def inflation(self) -> float:
+        """Blocks share the series' own mean, which hides this factor of their spread."""
+        return 1 / math.sqrt(1 - self.block / min(self.statistic.sizes)) if self.block else 1.0
+
+    @functools.cached_property
+    def expansion(self) -> Expansion | None:
+        """Raises `Untraceable` or `GraphMismatch` if a graph is wanted and cannot be had."""
+        if not self.is_traced:
+            return None
+        statistic = self.statistic
+        statistic.verify()
+        try:
+            expansion = Expansion(statistic)
+        except NotExpandable:
+            return None
+        if not np.allclose(
+            [expansion.full[k] for k in expansion.outputs], statistic.values, rtol=1e-6, atol=0
+        ):
+            statistic.verify(on_all_rows=True)
+        return expansion
+
+    def loop(self, units: Units) -> ByLoop:
+        return ByLoop(self.statistic, units, self.is_traced)
+
+    def path(self, units: Units) -> Path:
+        loop, expansion = self.loop(units), self.expansion
+        if expansion is None or not expansion.needs:
+            return loop
+        if all(isinstance(need, Term) for need in expansion.needs):
+            return BySums(loop, expansion)
+        arrays = {need[:2] for need in expansion.needs}
+        is_ordered = all(isinstance(need, Quantile) for need in expansion.needs)
+        if is_ordered and units.are_plain_rows and len(arrays) == len(dict(arrays)):
+            return ByOrder(loop, expansion)
+        return loop
+
+    @functools.cached_property
+    def jackknife_units(self) -> Units:
+        return (
+            Units.of_adjacent_blocks(self.statistic.sizes, self.block) if self.block else self.units
+        )
+
+    def leave_outs(self, most_calls: int) -> LeaveOuts:
+        """Without each unit, or without each of `most_calls` groups if each would be a call."""
+        path = self.path(self.jackknife_units)
+        groups = self.jackknife_units.groups(most_calls if isinstance(path, ByLoop) else None)
+        return LeaveOuts(path.leave_out(None, groups, self.scheduler)[0], groups.strata)
+
+    def is_smooth(self, k: int) -> bool | None:
+        """Whether an output is a differentiable function of sums; None if that is not known."""
+        if self.quantiles_of(k):
+            return False
+        return True if self.expansion is not None and not self.expansion.has_corners(k) else None
+
+    def quantiles_of(self, k: int) -> list[Quantile]:
+        return [] if self.expansion is None else self.expansion.quantiles_of(k)
+
+    def heading(self) -> list[str]:
+        sizes, units = self.statistic.sizes, self.units
+        described = f"{' and '.join(map(str, sizes))} rows"
+        if len(sizes) > 1:
+            described += ", in independent samples"
+        if units.noun == "clusters":
+            described += f", in {units.count} clusters"
+        if len(units.strata) > len(sizes):
+            described += f", in {len(units.strata)} strata"
+        if self.block:
+            described += f", in blocks of {self.block}"
+        return [f"{described}."]

@@ -1,0 +1,181 @@
+"""Carries out a plan: the bootstrap of a statistic, its jackknife, or both side by side."""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ulam.arrays import Floats
+from ulam.engine.scheduler import Scheduler
+from ulam.engine.seeds import key_of
+from ulam.errors import InputError, listed
+from ulam.functions.graph import Untraceable
+from ulam.functions.interpreter import GraphMismatch
+from ulam.resampling.automatic import Automatic
+from ulam.resampling.checks import Findings, heavy_tail_problem
+from ulam.resampling.leave_outs import LeaveOuts
+from ulam.resampling.plan import Plan
+from ulam.resampling.results import Bootstrap, Jackknife
+from ulam.resampling.summaries import (
+    Summary,
+    sorted_finite,
+    summarise_bootstrap,
+    summarise_jackknife,
+)
+from ulam.resampling.textbook import textbook_rule
+from ulam.results.comparison import Comparison
+from ulam.results.result import Problem
+from ulam.statistics.diagnostics import central_width
+
+T = TypeVar("T")
+
+# Where each leave-out is a call, more units than this are left out in random groups.
+_MAX_JACKKNIFE_CALLS = 20_000
+_GROUPS_OF_A_LARGE_JACKKNIFE = 2000
+_GROUPS_IN_EACH_RESAMPLE = 50
+
+
+def checked(plan: Plan, run: Callable[[Plan], T]) -> T:
+    """Run the plan; again with the real function, if its graph fails on the way."""
+    try:
+        return run(plan)
+    except (Untraceable, GraphMismatch) as obstacle:
+        return run(plan.untraced(obstacle))
+
+
+class Replicates:
+    """One bootstrap's resamples, from which any interval can be formed."""
+
+    def __init__(self, plan: Plan, count: int, seed: int) -> None:
+        self.plan, self.count, self.seed = plan, count, seed
+        self.path = plan.path(plan.units)
+        self.shifts = self.path.bootstrap(key_of(seed), count, plan.scheduler)
+        left = None
+        # A statistic that needs every row has no jackknife, but still has a bootstrap.
+        with contextlib.suppress(*([] if plan.is_traced else [Exception])):
+            left = plan.leave_outs(min(max(count // 10, 200), 1000))
+        self.findings = Findings(plan, left)
+
+    def result(self, interval: str) -> Bootstrap:
+        plan, values, shifts = self.plan, self.plan.statistic.values, self.shifts
+        automatic = Automatic(self.findings)
+        rule = (
+            automatic
+            if interval == "auto"
+            else textbook_rule(
+                interval,
+                values,
+                shifts,
+                acceleration=self._acceleration,
+                standard_errors=self._errors,
+            )
+        )
+        inflated = shifts * plan.inflation if plan.block else None
+        summary = summarise_bootstrap(plan.names, values, shifts, plan.level, rule, inflated)
+        summary.problems += self._problems
+        formed = listed(automatic.chosen) or interval
+        method = (
+            f"Bootstrap of {plan.units.noun}; {formed} intervals, {self.count} resamples, seed "
+            f"{self.seed}."
+        )
+        return Bootstrap(
+            **_fields(self.findings, summary, method),
+            seed=self.seed,
+            replicates=values + shifts,
+            n_resamples=self.count,
+            scheme="pairs" if plan.units.noun == "rows" else plan.units.noun,
+            interval_method=formed,
+        )
+
+    @functools.cached_property
+    def _problems(self) -> list[Problem]:
+        problems = self.findings.problems(for_jackknife=False)
+        # Well-behaved data can still give a wild statistic, as a ratio over nearly zero is.
+        wild = [
+            name
+            for k, name in enumerate(self.plan.names)
+            if not self.findings.is_rough(k)
+            and _outruns_its_width(sorted_finite(self.shifts[:, k]))
+        ]
+        is_known = any(problem.code == "heavy-tails" for problem in problems)
+        return problems + ([heavy_tail_problem(wild)] if wild and not is_known else [])
+
+    def _left(self) -> LeaveOuts:
+        return self.findings.left or self.plan.leave_outs(2)  # Raises again, this time to the user.
+
+    def _acceleration(self) -> Floats:
+        return np.nan_to_num(self._left().acceleration)
+
+    def _errors(self) -> tuple[Floats, Floats]:
+        """Jackknife errors of the data, and of each resample by leaving out groups of its draws."""
+        plan, left = self.plan, self._left()
+        if rough := [n for k, n in enumerate(plan.names) if self.findings.is_rough(k)]:
+            raise InputError(
+                f"{listed(rough)} moves in jumps, as a quantile does, so it has no jackknife error "
+                "to studentize by. Use interval='auto'."
+            )
+        loop, groups = plan.loop(plan.units), plan.units.groups(_GROUPS_IN_EACH_RESAMPLE)
+
+        def errors_of(resamples: range) -> Floats:
+            shifts = self.path.leave_out(
+                loop.drawn(key_of(self.seed), resamples), groups, Scheduler(1, progress=False)
+            )
+            return LeaveOuts(shifts, groups.strata).errors
+
+        here = Scheduler(1, plan.scheduler.progress)
+        blocks = here.run(errors_of, loop.blocks(self.count), label="Studentizing")
+        return left.errors, np.vstack(list(blocks))
+
+
+def _outruns_its_width(ordered: Floats) -> bool:
+    width = central_width(ordered)
+    return bool(width > 0 and np.std((ordered - ordered[len(ordered) // 2]) / width) > 2)
+
+
+def jackknife_result(plan: Plan) -> Jackknife:
+    units, values = plan.jackknife_units, plan.statistic.values
+    is_large = units.count > _MAX_JACKKNIFE_CALLS
+    left = plan.leave_outs(_GROUPS_OF_A_LARGE_JACKKNIFE if is_large else units.count)
+    findings = Findings(plan, left)
+    summary = summarise_jackknife(plan.names, values, left, plan.level)
+    summary.problems += findings.problems(for_jackknife=True)
+    pseudo_values, noun = left.pseudo_values(values), units.noun
+    if len(pseudo_values) < units.count:
+        noun = f"{len(pseudo_values)} random groups of {noun}"
+    elif units.rows is not None:
+        pseudo_values = pseudo_values[units.positions]
+    method = f"Jackknife of {noun}; Student's t, {round(left.dof.min(), 1):g} dof."
+    return Jackknife(**_fields(findings, summary, method), pseudo_values=pseudo_values)
+
+
+def comparison(plan: Plan, count: int, interval: str, seed: int) -> Comparison:
+    replicates = Replicates(plan, count, seed)
+    methods = {
+        "jackknife": jackknife_result(plan),
+        "pairs": replicates.result("percentile"),
+        "bootstrap": replicates.result(interval),
+    }
+    reason = "Its interval is the one that covers best for this kind of statistic."
+    return Comparison.of(
+        methods,
+        "bootstrap",
+        reason if interval == "auto" else "It was asked for.",
+        seed=seed,
+        notes=[],
+    )
+
+
+def _fields(findings: Findings, summary: Summary, method: str) -> dict[str, Any]:
+    plan = findings.plan
+    return {
+        "estimates": summary.estimates,
+        "factor": summary.factor,
+        "level": plan.level,
+        "n": sum(plan.statistic.sizes),
+        "heading": plan.heading(),
+        "method": method,
+        "problems": summary.problems,
+        "notes": [*plan.notes, *findings.notes(), *summary.notes],
+    }

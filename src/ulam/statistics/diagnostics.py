@@ -1,0 +1,60 @@
+"""Signs that a sample is not the independent, finite-variance one that most errors assume.
+
+The thresholds are set by their false-alarm rates, which `benchmarks/coverage` measures.
+"""
+
+import math
+
+import numpy as np
+
+from ulam.arrays import Floats
+from ulam.engine.linalg import norms
+from ulam.statistics.intervals import replicate_quantile
+
+MOST_EXAMINED = 2048
+"""More values would show nothing that matters and that these do not."""
+
+
+def thinned(values: Floats) -> Floats:
+    return values[:: -(-len(values) // MOST_EXAMINED)]
+
+
+def distinct(values: Floats) -> Floats:
+    ordered = np.sort(values)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
+
+
+def lag_one_correlation(series: Floats) -> float:
+    centred = series - series.mean()
+    length = norms(centred)
+    return float(np.einsum("i,i", centred[1:] / length, centred[:-1] / length)) if length else 0.0
+
+
+def is_sorted(series: Floats) -> bool:
+    steps = np.diff(series[:: -(-len(series) // (8 * MOST_EXAMINED))])
+    return bool(steps.any() and (steps.min() >= 0 or steps.max() <= 0))
+
+
+def serial_correlation(series: Floats) -> float | None:
+    """The correlation of neighbours' ranks, if it is significant and large enough to matter."""
+    start = max(len(series) - MOST_EXAMINED, 0) // 2
+    _, tie, repeats = np.unique(
+        series[start : start + MOST_EXAMINED], return_inverse=True, return_counts=True
+    )
+    correlation = lag_one_correlation((repeats.cumsum() - repeats / 2)[tie])
+    return correlation if correlation > max(3.1 / math.sqrt(len(tie)), 0.1) else None
+
+
+def has_heavy_tail(values: Floats) -> bool:
+    """Whether a few values make the standard deviation far exceed the interquartile range."""
+    ordered = distinct(thinned(values))
+    if len(ordered) < 8:
+        return False
+    lower, upper = np.interp([0.25, 0.75], np.linspace(0, 1, len(ordered)), ordered)
+    deviation = norms(ordered - ordered.mean()) / math.sqrt(len(ordered) - 1)
+    return bool(deviation > (2.7 + 35 / len(ordered)) * (upper - lower))
+
+
+def central_width(ordered: Floats) -> float:
+    """The width of the middle 68.27%: two standard deviations, if the values are normal."""
+    return replicate_quantile(ordered, 0.84135) - replicate_quantile(ordered, 0.15865)
