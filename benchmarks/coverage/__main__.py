@@ -9,12 +9,16 @@ import numpy as np
 
 from benchmarks.coverage.designs import DESIGNS
 from benchmarks.coverage.trials import LEVELS, tally, trial
+from ulam import InputError
 
 COLUMNS = "default exact covariance SciPy percentile basic bca studentized wild residual jackknife"
 
 
 def run(name, only_default, seed):
-    return trial(DESIGNS[name], seed, only_default=only_default)
+    try:
+        return trial(DESIGNS[name], seed, only_default=only_default)
+    except InputError:  # A refused data set is a problem, and its interval covers nothing.
+        return True, {}
 
 
 def cell(coverages, widths):
@@ -23,7 +27,7 @@ def cell(coverages, widths):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("words", nargs="*", help="run only designs whose names hold one of these")
+    parser.add_argument("words", nargs="*", help="run only designs whose names start so")
     parser.add_argument("--sets", type=int, default=4000, help="data sets for each design")
     parser.add_argument("--only-default", action="store_true")
     parser.add_argument("--workers", type=int)
@@ -34,7 +38,7 @@ def main():
     print(f"| Design | problems (%) | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 2)}")
     with ProcessPoolExecutor(options.workers) as pool:
         for name, design in DESIGNS.items():
-            if not options.words or any(word in name for word in options.words):
+            if not options.words or name.startswith(tuple(options.words)):
                 job = partial(run, name, options.only_default)
                 trials = list(pool.map(job, range(options.sets), chunksize=100))
                 found, alarms = tally(design, trials), np.mean([alarm for alarm, _ in trials])

@@ -1,20 +1,9 @@
-import json
 import subprocess
 import sys
 
 import pytest
+from command import as_json, ulam
 from samples import HUBBLE, HUBBLE_MODEL
-from typer.testing import CliRunner
-
-from ulam.cli import app
-
-
-def ulam(*arguments, stdin=None):
-    return CliRunner().invoke(app, list(map(str, arguments)), input=stdin, catch_exceptions=False)
-
-
-def as_json(*arguments, stdin=None):
-    return json.loads(ulam(*arguments, "--json", stdin=stdin).stdout)
 
 
 def test_hubble():

@@ -185,6 +185,10 @@ def test_a_wrong_optimum_from_a_guessed_start_is_a_problem():
     with pytest.warns(ulam.UnreliableResultWarning):
         fit = ulam.fit("a*sin(w*x)", x, np.sin(4.3 * x), compile=False)
     assert codes(fit) == ["doubtful-start"]
+    x = np.linspace(0, 10, 12)
+    y = 6 * np.exp(-((x - 7) ** 2)) + np.random.default_rng(7).normal(0, 0.1, 12)
+    with pytest.warns(ulam.UnreliableResultWarning, match="start was guessed"):
+        ulam.fit("a*exp(-(x - m)^2)", x, y, compile=False)
 
 
 @pytest.mark.parametrize(
@@ -215,6 +219,17 @@ def test_a_wrong_optimum_from_a_guessed_start_is_a_problem():
         ((line, X, Y), {"derive": {"r": "a/q"}}, "uses 'q'"),
         ((line, X, Y), {"derive": {"a": "b"}}, "taken"),
         ((line, X, Y), {"derive": {"r": "log(-b)"}}, "r is nan"),
+        (
+            (line, X, Y),
+            {"derive": {"r": "sqrt(b - 2)"}, "bounds": {"b": (2, 3)}},
+            "no finite slope",
+        ),
+        ((line, X, Y), {"derive": {"r": max}}, "by name"),
+        (("y/sum(y) ~ a + b*x", X, Y), {"sigma": 1, "sigma_of": "y"}, "mixes rows"),
+        (("log(y) ~ a + b*x", X, Y), {"sigma": -0.1, "sigma_of": "y"}, "sigma is -0.1 at"),
+        ((line, X, Y), {"sigma": 1, "sigma_of": "v"}, "for formulas"),
+        ((lambda x, a: (a * x, 1), X, Y), {}, "one array"),
+        ((lambda x, a: a * x[0], np.meshgrid(X[:2], X[:3]), Y), {}, "Ravel"),
         ((line, X, Y), {"level": 95}, "0.95 for 95%"),
         ((lambda x, a: a * x[:3], X, Y), {}, r"must return 6.*\(3,\)"),
         ((lambda x, a: None, X, Y), {}, "not None"),

@@ -241,3 +241,75 @@ def test_a_name_with_a_start_is_a_parameter_even_beside_such_a_column():
 def test_a_fit_can_be_sent_to_another_process(model):
     fit = ulam.fit(model, *decay_data(), derive={"rate": "1/tau"})
     assert (pickle.loads(pickle.dumps(fit)).jackknife().errors == fit.jackknife().errors).all()
+
+
+@pytest.mark.parametrize("compile", [True, False])
+@pytest.mark.parametrize(
+    "model", [lambda x, a: a * (x - x[0] + Y), lambda x, a: np.cumsum(a * (x + 1))]
+)
+def test_a_gap_in_y_leaves_x_whole(model, compile):
+    y = np.ma.masked_array(model(X, 2.0) + 1e-6 * np.sin(X), [1, 0, 0, 1, 0, 0])
+    comparison = ulam.fit(model, X, y, compile=compile).compare(n_resamples=999, rng=1)
+    assert (comparison.n, comparison.value) == (4, pytest.approx(2, abs=1e-6))
+
+
+def test_only_the_columns_that_a_function_reads_matter():
+    frame = pd.DataFrame({"x": X, "dy": 1.0, "gappy": np.nan, "text": "a"})
+    fit = ulam.fit(lambda t, a, b: a + b * t.x, frame, Y, sigma="dy")
+    assert (fit.n, fit["b"].error) == (6, pytest.approx(0.239046, abs=1e-6))
+
+
+@pytest.mark.parametrize(
+    ("options", "names"),
+    [
+        ({"p0": [1, 1], "fixed": {"a": 1}}, "a b"),
+        ({"p0": {"b": 1}}, "a b"),
+        ({"p0": {"power": 1}}, "a b power"),
+        ({}, "a b power"),
+    ],
+)
+def test_defaults_stand_unless_they_are_given_a_start(options, names):
+    def model(x, a, b, logarithm=False, power=1.0):
+        assert logarithm is False
+        return a + b * x**power
+
+    assert ulam.fit(model, X, Y, **options).names == names.split()
+
+
+def test_writing_to_a_slice_is_caught_even_where_the_start_hides_it():
+    def model(x, a, c):
+        y = a * x
+        tail = y[3:]
+        tail += c
+        return y
+
+    expected = ulam.fit("a*x + c*(x >= 3)", X, Y).values
+    assert ulam.fit(model, X, Y, p0=[1, 0]).values == pytest.approx(expected)
+
+
+def test_a_loop_over_rows_is_not_traced():
+    def smoothed(x, a):
+        y = a * x
+        for row in range(1, len(x)):
+            y[row] += 0.5 * y[row - 1]
+        return y
+
+    x = np.linspace(0, 1, 2000)
+    fit = ulam.fit(smoothed, x, smoothed(x, 2.0) + np.sin(x * 1e5) / 1e3, p0=[1])
+    assert "entry by entry" in fit.notes[0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x, a, b, k: a + b * np.maximum(x - k, 0),
+        lambda x, a, b, k: 9 * special.voigt_profile(x - k, a / 2, b / 2),
+        lambda x, a, b, k: np.float32(a + b * np.sin(x - k)),
+    ],
+)
+def test_the_jackknife_settles_despite_kinks_and_rough_derivatives(model, seed):
+    x = np.linspace(0, 10, 41)
+    y = model(x, 1.0, 1.0, 5.0) + np.random.default_rng(seed).normal(0, 0.1, 41)
+    fit = ulam.fit(model, x, y, p0=[1, 1, 5])
+    assert np.log(fit.jackknife().errors / fit.errors) == pytest.approx(0, abs=1.2)

@@ -74,8 +74,9 @@ class Fit(Result):
             chance = "" if p_value is None else f", p = {p_value:.2g}"
             quality = f"χ² = {solution.chi2:.4g}, {solution.dof} dof{chance}"
             method = f"Covariance errors from the error bars; {quality}."
+        values = quantities.values(optimum.point)
         factor = product(quantities.gradients(optimum.point[None])[0], optimum.basis * scale)
-        columns = quantities.values(optimum.point).tolist(), norms(factor).tolist()
+        columns = values.tolist(), norms(factor).tolist()
         estimates = []
         for name, value, error in zip(quantities.names, *columns, strict=True):
             interval = Clipped(Student(value, error, dof), *model.parameters.bounds_of(name))

@@ -80,7 +80,7 @@ def bootstrap(
     >>> import ulam
     >>> low, high = ulam.bootstrap([94, 197, 16, 38, 99, 141, 23], "median").interval()
     >>> print(f"{low:.0f} to {high:.0f}")
-    30 to 120
+    35 to 108
     """
     require_choice("interval", interval, INTERVALS)
     seed, scheduler = choose_seed(rng), Scheduler(workers, progress, executor)

@@ -56,7 +56,7 @@ class Automatic:
         is_smooth = plan.is_smooth(k)
         if (
             left is None
-            or not math.isfinite(left.errors[k])
+            or self.findings.is_degenerate(k)
             or (not is_smooth and self._fails(k, ordered))
         ):
             dof = float((plan.units.strata - 1).sum())
@@ -83,7 +83,7 @@ class Automatic:
     def _fails(self, k: int, ordered: Floats) -> bool:
         assert self.findings.left is not None
         error, units = self.findings.left.errors[k], self.plan.units.strata.min()
-        if self.findings.is_rough(k) or not error:
+        if self.findings.is_rough(k):
             return True
         ratio = np.std((ordered - ordered[0]) / error) * math.sqrt(units / max(units - 1, 1))
         return not 1 / _DISAGREEMENT < ratio < _DISAGREEMENT

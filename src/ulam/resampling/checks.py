@@ -47,7 +47,7 @@ class Findings:
             return not is_smooth
         shifts = thinned(self.left.shifts[:, k])
         values, data = len(distinct(shifts)), self._fewest_distinct
-        return values == 1 < data or 2 * values < min(data, len(shifts))
+        return values == 1 < data < len(shifts) or 2 * values < min(data, len(shifts))
 
     def is_extreme(self, k: int) -> bool:
         """Whether it hangs on the one or two outermost rows."""
@@ -62,6 +62,15 @@ class Findings:
             return False
         moves = np.sign(self.left.shifts[:, k])
         return bool(1 <= np.count_nonzero(moves) == abs(moves.sum()) <= 2)
+
+    def is_degenerate(self, k: int) -> bool:
+        """Whether leaving out a unit makes it undefined, or gives the same whichever it is."""
+        if self.left is None:
+            return False
+        return (
+            not self.left.errors[k] > 1e-9 * abs(self.left.shifts[0, k])
+            or self.left.errors[k] == np.inf
+        )
 
     def _feels_a_heavy_tail(self, k: int) -> bool:
         return (
@@ -86,7 +95,18 @@ class Findings:
             problems.append(Problem("extreme", cause, remedy))
         if heavy := [name for k, name in enumerate(names) if self._feels_a_heavy_tail(k)]:
             problems.append(heavy_tail_problem(heavy))
-        is_judged = for_jackknife and not self.is_constant()
+        is_judged = not self.is_constant()
+        if blind := [
+            n
+            for k, n in enumerate(names)
+            if is_judged and self.is_degenerate(k) and not self.is_rough(k)
+        ]:
+            cause = (
+                f"There are too few distinct {self.plan.units.noun} to show the error of "
+                f"{listed(blind)}."
+            )
+            problems.append(Problem("too-few-rows", cause, "Add data, or model it."))
+        is_judged &= for_jackknife
         if rough := [
             n for k, n in enumerate(names) if is_judged and n not in extreme and self.is_rough(k)
         ]:

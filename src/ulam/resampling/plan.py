@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -127,7 +128,12 @@ class Plan:
         """Without each unit, or without each of `most_calls` groups if each would be a call."""
         path = self.path(self.jackknife_units)
         groups = self.jackknife_units.groups(most_calls if isinstance(path, ByLoop) else None)
-        return LeaveOuts(path.leave_out(None, groups, self.scheduler)[0], groups.strata)
+        with warnings.catch_warnings():
+            if (
+                groups.strata.min() <= 2
+            ):  # NumPy warns of a variance of one row; so does the result.
+                warnings.simplefilter("ignore", RuntimeWarning)
+            return LeaveOuts(path.leave_out(None, groups, self.scheduler)[0], groups.strata)
 
     def is_smooth(self, k: int) -> bool | None:
         """Whether an output is a differentiable function of sums; None if that is not known."""
