@@ -41,7 +41,11 @@ def evaluate(name, *arguments):
 
 def worst_ulp(name, arguments, results):
     """The largest error, in units of the exact answer's last place."""
-    spelled = {"arctan": mpmath.atan, "exp2": lambda x: 2**x, "log2": lambda x: mpmath.log(x, 2)}
+    spelled = {
+        "arctan": mpmath.atan,
+        "exp2": lambda x: mpmath.power(2, x),
+        "log2": lambda x: mpmath.log(x, 2),
+    }
     exact_function = spelled.get(name) or getattr(mpmath, name)
     errors = []
     with mpmath.workprec(100):

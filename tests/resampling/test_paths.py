@@ -167,6 +167,7 @@ MATRIX = np.column_stack([X, Y])
         (MATRIX, lambda d, axis: stats.pearsonr(d[0], d[1], axis=axis)[0], {"vectorized": True}),
         ((X, Y), lambda x, y, axis: stats.pearsonr(x, y, axis=axis)[0], {"vectorized": True}),
         ({"u": X, "v": Y}, "corr(u, v)", {}),
+        ({"u": np.exp(X), "v": Y - X}, "corr(log(u), v + log(u))", {}),
         ({"u": X, "v": Y, "unused": [None] * 23}, lambda t: np.corrcoef(t.u, t["v"])[0, 1], {}),
         (pd.DataFrame({"u": X, "v": Y}), lambda t: t.u.corr(t.v), {}),
     ],

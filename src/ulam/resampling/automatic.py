@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from ulam.arrays import Flags, Floats
+from ulam.arrays import Floats
 from ulam.resampling.checks import Findings
 from ulam.resampling.leave_outs import LeaveOuts
-from ulam.resampling.scales import spreads_and_correlations
+from ulam.resampling.scales import natural_scales
 from ulam.results.estimate import Interval
 from ulam.statistics.diagnostics import distinct, thinned
 from ulam.statistics.intervals import (
@@ -35,7 +35,7 @@ class Automatic:
     def __init__(self, findings: Findings) -> None:
         self.findings, self.plan = findings, findings.plan
         self.chosen: dict[str, None] = {}
-        self._scales: tuple[Flags, Flags] | None = None
+        self._scales: list[str] = []
 
     def __call__(self, k: int, ordered: Floats) -> Interval:
         name, interval = self._choose(k, float(self.plan.statistic.values[k]), ordered)
@@ -63,14 +63,14 @@ class Automatic:
             return "stretched percentile", StretchedPercentile(value, ordered, dof)
 
         own = LeaveOuts(left.shifts[:, [k]], left.strata)
-        self._scales = self._scales or spreads_and_correlations(plan.statistic)
+        self._scales = self._scales or natural_scales(plan.statistic, plan.expansion)
         low, high = -math.inf, math.inf
         with np.errstate(all="ignore"):
-            if self._scales[0][k] and ordered[0] >= 0:
+            if self._scales[k] == "log" and ordered[0] >= 0:
                 low, logs = 0.0, LeaveOuts(np.log1p(own.shifts / value), own.strata)
                 if math.isfinite(logs.errors[0]):
                     return "log jackknife-t", Transformed(_student(math.log(value), logs), np.exp)
-            elif self._scales[1][k] and max(-ordered[0], ordered[-1]) < 1 + 1e-9:
+            elif self._scales[k] == "arctanh" and max(-ordered[0], ordered[-1]) < 1 + 1e-9:
                 low, high, centre = -1.0, 1.0, np.arctanh(value)
                 # The jackknife overstates the error on this scale.
                 shrunk = (np.arctanh(value + own.shifts) - centre) * (1 - 1 / len(own.shifts))

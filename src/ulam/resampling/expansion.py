@@ -70,6 +70,8 @@ class Expansion:
         self._counting = {k for sizes in smaller for k in self._changed_constants(sizes)}
         """The constants that depend on the number of rows, such as a mean's divisor."""
         self.quantiles: dict[int, Quantile] = {}
+        self.inner_columns: set[int] = set()
+        """The arrays, made from the columns alone, that it sums."""
         self.needs: dict[Term | Quantile, None] = {}
         """What the statistic reads of its rows, in order."""
         self._evaluate(
@@ -213,6 +215,7 @@ class Expansion:
             return Scalar(value, shift_of(self.quantiles[k]))
         if node.op != "sum":
             raise NotExpandable
+        self.inner_columns |= {operand} if list(array) == [(operand,)] else set()
         shift: Any = 0.0
         for factors, coefficient in array.items():
             term = Term(sample, factors)
