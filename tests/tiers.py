@@ -20,8 +20,12 @@ def run_compiled(program, points):
     inputs, outputs = empty_lanes(points.shape[1]), empty_lanes(len(program.outputs), program.rows)
     inputs[:] = points.T
     addresses = [array.ctypes.data for array in (compiled.frame, inputs, outputs)]
-    call = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)(compiled.address)
-    return outputs.transpose(0, 2, 1) if call(*addresses, 0, program.rows) == 1 else None
+    call = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 8)(compiled.address)
+    return (
+        outputs.transpose(0, 2, 1)
+        if call(*addresses, points.shape[1], LANES, 0, program.rows) == 1
+        else None
+    )
 
 
 def random_points(size, seed=0):

@@ -6,6 +6,7 @@ import logging
 import re
 import sys
 import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -54,9 +55,13 @@ class _SayOnce(logging.Handler):
         self.has_spoken = True
 
 
-def show(result: "Result", *, as_json: bool) -> None:
+def show(result: "Result", *, as_json: bool, plot: Path | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console has χ.
     print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
+    if plot is not None:
+        from ulam.results.drawing import save
+
+        save(result.plot(), plot)
     if result.problems:
         raise typer.Exit(HAS_PROBLEMS)

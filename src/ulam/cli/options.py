@@ -1,6 +1,7 @@
 """Options that several subcommands take, and the NAME=VALUE form of their values."""
 
 import math
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -25,6 +26,7 @@ Resamples = Annotated[int | None, option("N", "Resamples; 9999 by default.", "--
 Seed = Annotated[int | None, option("N", "Repeat the run that printed this seed.")]
 Level = Annotated[float, typer.Option(metavar="P", help="The intervals' coverage.")]
 Workers = Annotated[int | None, option("N", "Threads; by default one for each core.")]
+Plot = Annotated[Path | None, option("FILE", "Save a figure, as PNG, PDF or SVG.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 

@@ -76,6 +76,21 @@ def as_lanes(_: Any, array: Any) -> Any:
     return (result(array), lower) if array.layout == "C" else None
 
 
+@intrinsic
+def gather(_: Any, table: Any, indices: Any) -> Any:
+    """table[index] in each lane, from a contiguous one-dimensional array of float64."""
+
+    def lower(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        data = context.make_array(table)(context, builder, arguments[0]).data
+        result = REALS(ir.Undefined)
+        for lane in map(vector.INDEX, range(LANES)):
+            entry = builder.load(builder.gep(data, [builder.extract_element(arguments[1], lane)]))
+            result = builder.insert_element(result, entry, lane)
+        return result
+
+    return (_REALS(table, indices), lower) if table.layout == "C" else None
+
+
 def in_kernels(function: F) -> F:
     """Make a function of vectors callable in kernels. Numbers passed to it fill every lane."""
     _register(function, [(types.VarArg(types.Any),)], lambda kinds: True)

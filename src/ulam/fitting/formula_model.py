@@ -1,5 +1,6 @@
 """A model written as `response ~ expression` over the columns of a table."""
 
+import dataclasses
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -61,7 +62,7 @@ def formula_model(text: str, table: Table, options: Options) -> Model:
     function = bind(_OverColumns(right, x, names), parameters, len(rows))
     taken = [n if n == normalise(c.name) else f"{n} = {c.name!r}" for n, c in used.items()]
     return Model(
-        function.traced(is_exact=True) if options.compile else function,
+        dataclasses.replace(function, is_exact=True).traced() if options.compile else function,
         parameters,
         observations,
         [

@@ -21,6 +21,7 @@ from ulam.engine.lanes import (
     to_reals,
     where,
 )
+from ulam.engine.vector import LANES
 from ulam.fitting.lane_algebra import accumulate, fill, invert_root, project
 from ulam.functions.tiles import Pointer, call_tile
 
@@ -211,7 +212,7 @@ def _sums_at_trial(
     for start in range(0, len(counts), tile_rows):
         # The last tile reaches back over rows that are done, so that all have one shape.
         first = min(start, len(counts) - tile_rows)
-        if not call_tile(model, work.trial, tile, first, tile_rows):
+        if not call_tile(model, work.trial, tile, LANES, (first, tile_rows)):
             return False
         y, scales, in_tile = design.y[first:], design.weights[first:], counts[first:]
         for row in range(tile_rows):

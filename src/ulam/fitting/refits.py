@@ -17,7 +17,6 @@ from ulam.engine.vector import LANES
 from ulam.fitting.least_squares import LeastSquares
 from ulam.fitting.refit_kernel import Design, Workspace, refit
 from ulam.fitting.solution import Solution
-from ulam.functions.graph import Program
 from ulam.functions.tiles import Failure, Pointer, TileFunction
 from ulam.resampling.sums import by_resample, product_sums, weighted_sums
 
@@ -69,7 +68,7 @@ class Refits:
 
     @property
     def threads_help(self) -> bool:
-        return self.model is None or isinstance(self.model.source, Program)
+        return self.model is None or not self.model.calls_users_code
 
     def blocks(self, count: int) -> list[range]:
         """Blocks of a few milliseconds: enough to hide Python, and prompt for Ctrl-C."""
@@ -117,6 +116,6 @@ class Refits:
 def _tile_function(problem: LeastSquares, count: int) -> TileFunction:
     program, size, rows = problem.function.with_derivatives, len(problem.low), len(problem.y)
     if program is None:
-        return TileFunction(problem.differences.frozen(), size, 1 + size, rows, is_compiled=False)
+        return TileFunction(problem.differences.frozen(), 1 + size, rows, is_compiled=False)
     repays = count * (rows + _NUMPY_CALL_IN_ROWS) > _ROWS_THAT_REPAY_COMPILING
-    return TileFunction(program, size, 1 + size, rows, repays and not program.uncompiled)
+    return TileFunction(program, 1 + size, rows, repays and not program.uncompiled)

@@ -16,14 +16,15 @@ from numba.core import cgutils
 
 from ulam.engine.jit import compile_function
 from ulam.engine.lanes import empty_lanes
-from ulam.engine.vector import INDEX, REALS, Vector, any_lane, broadcast, constant, fma
+from ulam.engine.vector import INDEX, LANES, REALS, Vector, any_lane, broadcast, constant, fma
 from ulam.functions.graph import Program
 from ulam.functions.operations import OPERATIONS, REDUCTIONS
 
-TILE_FUNCTION = ir.FunctionType(INDEX, [INDEX] * 5)
-"""status f(frame, inputs, outputs, first_row, n_rows), where the first three are addresses.
+TILE_FUNCTION = ir.FunctionType(INDEX, [INDEX] * 7)
+"""status f(frame, inputs, outputs, size, count, first_row, n_rows), for `count` points.
 
-The inputs have shape (size, LANES) and the outputs (outputs, n_rows, LANES). Success is 1.
+The first three are addresses. The inputs have shape (groups, size, LANES), and the outputs
+(groups, outputs, n_rows, LANES). Success is 1.
 """
 
 
@@ -54,8 +55,9 @@ def _stored_nodes(program: Program) -> list[int]:
 class _Writer:
     def __init__(self, program: Program, module: ir.Module, name: str) -> None:
         function = ir.Function(module, TILE_FUNCTION, name)
-        self.builder = builder = ir.IRBuilder(function.append_basic_block())
-        frame, self.inputs, self.outputs, self.first_row, self.n_rows = function.args
+        self.builder = ir.IRBuilder(function.append_basic_block())
+        frame, *self.arguments = function.args
+        self.inputs: ir.Value = None
         self.program, self.nodes = program, program.nodes
         entries = (self._read(frame, INDEX(slot), INDEX) for slot in range(2**31))
         self.constants = [next(entries) for _ in program.constants]
@@ -63,19 +65,27 @@ class _Writer:
         self.lengths = {length: next(entries) for length in program.lengths}
         self.scalars: dict[int, Vector] = {}
         self.finished: set[int] = set()
-        self.zero = constant(builder, 0.0)
 
     def write(self) -> None:
-        for stage in self._stages():
-            self._write_stage(stage)
         builder, program = self.builder, self.program
-        with self._loop(self.n_rows) as step:
-            row = builder.add(self.first_row, step)
-            for slot, value in enumerate(self._entries(program.outputs, row)):
-                place = builder.add(builder.mul(INDEX(slot), self.n_rows), step)
-                self._write(self.outputs, place, value)
-        guard = self.zero if program.guard is None else self.scalars[program.guard]
-        builder.ret(builder.select(any_lane(guard != 0), INDEX(0), INDEX(1)))
+        inputs, outputs, size, count, first_row, n_rows = self.arguments
+        with self._loop(builder.udiv(builder.add(count, INDEX(LANES - 1)), INDEX(LANES))) as group:
+            self.inputs = builder.ptrtoint(
+                self._pointer(inputs, builder.mul(group, size), REALS), INDEX
+            )
+            for stage in self._stages():
+                self._write_stage(stage)
+            if program.guard is not None:
+                with builder.if_then(any_lane(self.scalars[program.guard] != 0), likely=False):
+                    builder.ret(INDEX(0))
+            first_output = builder.mul(group, INDEX(len(program.outputs)))
+            # A function of one value, as most are, needs no loop here.
+            with self._loop(n_rows if program.rows > 1 else INDEX(1)) as step:
+                values = self._entries(program.outputs, builder.add(first_row, step))
+                for slot, value in enumerate(values):
+                    start = builder.mul(builder.add(first_output, INDEX(slot)), n_rows)
+                    self._write(outputs, builder.add(start, step), value)
+        builder.ret(INDEX(1))
 
     def _needs_loop(self, position: int) -> bool:
         return position in self.scratch or self.nodes[position].op in REDUCTIONS

@@ -186,6 +186,11 @@ class Formula:
         raise InputError(message.strip()) from None
 
 
+def default_names(count: int) -> list[str]:
+    """Variables without names are x, y and z; or x1, x2 and so on, if there are more."""
+    return list("xyz"[:count]) if count <= 3 else [f"x{k + 1}" for k in range(count)]
+
+
 def columns_of(formula: Formula, table: Table) -> dict[str, Column]:
     """For a formula in which every name but a constant must be a column."""
     names = [name for name in formula.names if name not in CONSTANTS or table.find(name)]

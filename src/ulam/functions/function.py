@@ -32,10 +32,10 @@ class Function:
     """Why it has no graph, if one was wanted."""
     is_exact: bool = False
     """Whether the graph needs no checking, as a formula's does not."""
+    batch: Callable[[Floats], Floats] | None = None
+    """The real function at many points at once, if it can do that."""
 
-    def traced(
-        self, call: Callable[[Any], Any] | None = None, *, is_exact: bool = False
-    ) -> Function:
+    def traced(self, call: Callable[[Any], Any] | None = None) -> Function:
         """With a graph if it can have one, traced from `call` if that is given."""
         try:
             found = trace(call or self.call, len(self.names))
@@ -43,7 +43,7 @@ class Function:
             return self.untraced(str(obstacle))
         if found.graph.nodes[found.output].length not in (None, self.rows):
             return self.untraced("it returned the wrong number of values when traced")
-        return dataclasses.replace(self, trace=found, is_exact=is_exact)
+        return dataclasses.replace(self, trace=found)
 
     def untraced(self, obstacle: str) -> Function:
         return dataclasses.replace(self, trace=None, obstacle=obstacle)
@@ -91,20 +91,33 @@ class Function:
         return self.real_values(points, exploring=exploring)
 
     def real_values(self, points: Floats, *, exploring: bool = False) -> Floats:
-        values = np.empty((len(points), self.rows))
         with np.errstate(all="ignore"):
-            for row, point in zip(values, points, strict=True):
-                try:
-                    returned = self.call(point.copy())
-                except Exception as error:
-                    if not exploring:
-                        error.add_note(f"Raised by {self.role} at {self.describe(point)}.")
-                        raise
-                    returned = np.nan
-                row[...] = self._checked(returned)
+            if self.batch is not None:
+                return self._real(self.batch(points)).astype(float, copy=False)
+            returned = []
+            for point, copy in zip(points, points.copy(), strict=True):
+                value = self.at(copy, point, exploring=exploring)
+                # A copy, since the function may return the same array each time.
+                returned.append(value if isinstance(value, float) else self._checked(value).copy())
+        values = np.empty((len(points), self.rows))
+        if self.rows == 1 and all(isinstance(value, float) for value in returned):
+            values[:, 0] = returned
+        else:
+            for row, value in zip(values, returned, strict=True):
+                row[...] = value
         return values
 
-    def _checked(self, returned: Any) -> Any:
+    def at(self, argument: Any, point: Floats, *, exploring: bool = False) -> Any:
+        """One call of the real function. Its exception says at which point it was raised."""
+        try:
+            return self.call(argument)
+        except Exception as error:
+            if exploring:
+                return np.nan
+            error.add_note(f"Raised by {self.role} at {self.describe(point)}.")
+            raise
+
+    def _real(self, returned: Any) -> Any:
         try:
             array = np.asarray(returned)
         except ValueError:
@@ -114,13 +127,15 @@ class Function:
         if array.dtype.kind not in "biuf":
             kind = "None" if returned is None else f"values of type {array.dtype}"
             raise InputError(f"{self.role.capitalize()} must return real numbers, not {kind}.")
-        if array.shape == (self.rows,) or array.ndim == 0:
-            return array
-        if array.squeeze().shape == (self.rows,) or array.size == self.rows == 1:
+        return array
+
+    def _checked(self, returned: Any) -> Any:
+        array = self._real(returned)
+        if array.ndim == 0 or array.size == self.rows:
             return array.ravel()
         raise InputError(
-            f"{self.role.capitalize()} must return {self.rows} value(s), one for each row, "
-            f"but returned shape {array.shape}."
+            f"{self.role.capitalize()} must return {self.rows} value(s) each time, but returned "
+            f"shape {array.shape}."
         )
 
     def describe(self, point: Floats) -> str:

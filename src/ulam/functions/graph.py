@@ -132,4 +132,6 @@ class Program:
         structure = [
             (*node[:2], slots.get(node.length or 0), node.attribute) for node in self.nodes
         ]
-        return hashlib.sha256(repr((structure, self.outputs, self.guard)).encode()).hexdigest()
+        return hashlib.sha256(
+            repr((structure, self.outputs, self.guard, self.rows > 1)).encode()
+        ).hexdigest()

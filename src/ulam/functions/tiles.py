@@ -2,7 +2,8 @@
 
 import contextlib
 import ctypes
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from ulam.arrays import Floats
 from ulam.engine.vector import INDEX, LANES
 from ulam.functions.codegen import TILE_FUNCTION, compile_program
 from ulam.functions.differences import ForwardDifferences
+from ulam.functions.function import Function
 from ulam.functions.graph import Program
 from ulam.functions.interpreter import ALL_ROWS, GUARD_REASON, GraphMismatch, evaluate
 
@@ -30,31 +32,50 @@ class Pointer(NamedTuple):
 
 
 @intrinsic
-def call_tile(_: Any, pointer: Any, inputs: Any, outputs: Any, first_row: Any, n_rows: Any) -> Any:
-    """In a kernel: fill `outputs`, of shape (outputs, n_rows, LANES). True on success."""
+def call_tile(_: Any, pointer: Any, inputs: Any, outputs: Any, count: Any, rows: Any) -> Any:
+    """In a kernel: evaluate `count` points over `rows`, a (first, number) pair. True on success.
+
+    `inputs` are vectors of shape (groups, size); `outputs` takes (groups, outputs, number).
+    """
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, frame = (builder.extract_value(values[0], field) for field in range(2))
         arrays = [
-            builder.ptrtoint(context.make_array(kind)(context, builder, value).data, INDEX)
-            for kind, value in zip(signature.args[1:3], values[1:3], strict=True)
+            context.make_array(signature.args[k])(context, builder, values[k]) for k in (1, 2)
         ]
+        addresses = [builder.ptrtoint(array.data, INDEX) for array in arrays]
+        size = builder.extract_value(arrays[0].shape, 1)
+        row_range = [builder.extract_value(values[4], field) for field in range(2)]
         function = builder.inttoptr(address, TILE_FUNCTION.as_pointer())
-        status = builder.call(function, [frame, *arrays, *values[3:]])
+        status = builder.call(function, [frame, *addresses, size, values[3], *row_range])
         return builder.icmp_signed("==", status, INDEX(1))
 
-    return types.boolean(pointer, inputs, outputs, types.int64, types.int64), lower
+    return types.boolean(
+        pointer, inputs, outputs, types.int64, types.UniTuple(types.int64, 2)
+    ), lower
 
 
 @dataclass(frozen=True)
 class TileFunction:
     """A picklable description of a function, and of the tier that runs it."""
 
-    source: Program | ForwardDifferences
-    size: int
+    source: Program | Callable[[Floats], Floats]
+    """If not a program, it maps points to values of shape (outputs, points, rows)."""
     outputs: int
     rows: int
     is_compiled: bool
+
+    @classmethod
+    def of(cls, function: Function, *, repays_compiling: bool) -> "TileFunction":
+        """For a function's values alone."""
+        if function.program is None:
+            return cls(functools.partial(_real_values, function), 1, function.rows, False)
+        can_compile = repays_compiling and not function.program.uncompiled
+        return cls(function.program, 1, function.rows, can_compile)
+
+    @property
+    def calls_users_code(self) -> bool:
+        return not isinstance(self.source, Program)
 
     @property
     def tile_rows(self) -> int:
@@ -89,26 +110,38 @@ class _Bridge:
     def __init__(self, function: TileFunction) -> None:
         self.function = function
         self.failure = Failure()
-        self.previous = np.full((LANES, function.size), np.nan)
+        self.previous: Floats | float = np.nan
 
-    def __call__(self, _: int, inputs: int, outputs: int, first_row: int, n_rows: int) -> int:
+    def __call__(
+        self, _: int, inputs: int, outputs: int, size: int, count: int, first_row: int, n_rows: int
+    ) -> int:
         try:
-            function = self.function
-            points = _view(inputs, function.size, LANES).T.copy()
-            tile = _view(outputs, function.outputs, n_rows, LANES).transpose(0, 2, 1)
-            if isinstance(function.source, Program):
-                is_whole = n_rows == function.rows
+            source, groups = self.function.source, -(-count // LANES)
+            points = (
+                _view(inputs, groups, size, LANES).transpose(1, 0, 2).reshape(size, -1).T.copy("F")
+            )
+            tile = _view(outputs, groups, self.function.outputs, n_rows, LANES).transpose(
+                1, 0, 3, 2
+            )
+            if isinstance(source, Program):
+                is_whole = n_rows == self.function.rows
                 rows = ALL_ROWS if is_whole else slice(first_row, first_row + n_rows)
-                tile[...] = evaluate(function.source, points, rows)
-            else:
+                tile[...] = evaluate(source, points, rows).reshape(tile.shape)
+                return 1
+            wanted = np.arange(count)
+            if isinstance(source, ForwardDifferences):
                 # A lane that has not moved, such as a finished refit, still has its values.
-                moved = (points != self.previous).any(axis=1)
-                tile[:, moved] = function.source(points[moved])
+                wanted = np.flatnonzero((points != self.previous).any(axis=1))
                 self.previous = points
+            tile[:, wanted // LANES, wanted % LANES] = source(points[wanted])
         except BaseException as error:  # ctypes would swallow it, Ctrl-C too.
             self.failure.error = error
             return 0
         return 1
+
+
+def _real_values(function: Function, points: Floats) -> Floats:
+    return function.real_values(points)[None]
 
 
 def _view(address: int, *shape: int) -> Floats:

@@ -66,6 +66,8 @@ class Recorder:
                 self.refuse("it keeps a value from one call to the next")
             return value
         array = np.asarray(value)
+        if array.ndim == 2 and array.shape[1] == 1:
+            array = array[:, 0]  # As `x - centre[:, None]` is written for a batch of points.
         if array.ndim > 1:
             self.refuse("it mixes its arguments into an array of two or more dimensions")
         if array.dtype == object:
@@ -100,6 +102,12 @@ class Recorder:
             self.refuse("it indexes an array into two dimensions, or down to nothing")
         if indices.ndim == 0 and array.node.op == "input":
             return self.emit("input", attribute=array.node.attribute + int(indices))
+        if (
+            indices.ndim == 0
+            and array.node.op == "concatenate"
+            and len(array.node.args) == array.size
+        ):
+            return self.reduce("sum", self.wrap(array.node.args[int(indices)]))
         self.selections += 1
         if self.selections > _MAX_SELECTIONS:
             self.refuse("it works through an array entry by entry. Use whole-array operations")

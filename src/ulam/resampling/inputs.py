@@ -11,7 +11,7 @@ import numpy as np
 
 from ulam.arrays import Floats, Integers
 from ulam.errors import InputError, listed
-from ulam.functions.formula import Formula, columns_of
+from ulam.functions.formula import Formula, columns_of, default_names
 from ulam.resampling.statistic import Statistic
 from ulam.resampling.table_statistic import OfFrame, over_table
 from ulam.tables import Column, Table, as_column, as_labels, as_table, complete_rows, is_table
@@ -149,15 +149,12 @@ def _formulas(texts: Sequence[str], names: Callable[[], Sequence[str]]) -> list[
 def _formulas_over_arrays(
     texts: Sequence[str], columns: Sequence[Column], owners: Sequence[int]
 ) -> tuple[_Formulas, list[Column], list[int]]:
-    """Columns without names are x, y and z; or x1, x2 and so on, if there are more."""
     split = [
         (owner, Column(column.name, values, column.missing, column.place, column.notes))
         for owner, column in zip(owners, columns, strict=True)
         for values in (column.values.reshape(len(column), -1).T if len(column) else [column.values])
     ]
-    names = (
-        list("xyz"[: len(split)]) if len(split) <= 3 else [f"x{k + 1}" for k in range(len(split))]
-    )
+    names = default_names(len(split))
     formulas = _formulas(texts, lambda: names)
     if unknown := [name for formula in formulas for name in formula.unknowns(names)]:
         raise InputError(

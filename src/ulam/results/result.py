@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -16,6 +16,9 @@ from ulam.results.estimate import Estimate
 from ulam.results.level import percent
 from ulam.results.text import page
 from ulam.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMAT = "ulam-result"
 FORMAT_VERSION = 1
@@ -140,6 +143,12 @@ class Result:
             "problems": [{"code": p.code, "message": p.message} for p in self.problems],
             "notes": list(self.notes),
         }
+
+    def plot(self) -> "Figure":
+        """Each estimate with its interval. Most tools draw something more telling."""
+        from ulam.results.drawing import draw_estimates
+
+        return draw_estimates(self)
 
     def warned(self) -> Self:
         """Itself, after one warning if it has problems. Public functions return this."""
