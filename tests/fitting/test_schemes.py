@@ -9,6 +9,8 @@ import ulam
 from ulam.engine.seeds import key_of
 from ulam.fitting.schemes import Scheme
 
+pytestmark = pytest.mark.filterwarnings("ignore:Neighbouring residuals")
+
 SCHEMES = ["pairs", "residual", "wild", "parametric"]
 
 

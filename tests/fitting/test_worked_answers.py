@@ -5,6 +5,8 @@ from samples import HUBBLE, HUBBLE_MODEL, PAIRS, codes
 
 import ulam
 
+pytestmark = pytest.mark.filterwarnings("ignore:Neighbouring residuals")
+
 LINEAR = "Norris Pontius NoInt1 NoInt2 Filip Longley Wampler1 Wampler2 Wampler3 Wampler4 Wampler5"
 NONLINEAR = (
     "Bennett5 BoxBOD Chwirut1 Chwirut2 DanWood ENSO Eckerle4 Gauss1 Gauss2 Gauss3 Hahn1 Kirby2 "

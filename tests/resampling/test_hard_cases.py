@@ -79,7 +79,8 @@ def test_intervals_hold_the_value_and_grow_with_the_level(seed, statistic):
     data = generator.lognormal(size=generator.integers(3, 40)).round(generator.integers(0, 4))
     result = ulam.bootstrap(data, statistic, n_resamples=199, rng=seed)
     lows, highs = np.array([result.interval(p) for p in (0.2, 0.6827, 0.95, 0.999)]).T
-    assert (np.diff([*lows[::-1], result.value, *highs]) >= -1e-12).all()
+    ends = np.array([*lows[::-1], result.value, *highs])
+    assert (ends[1:] >= ends[:-1] - 1e-12).all()
 
 
 def test_two_values_give_students_interval():
@@ -96,6 +97,44 @@ def test_too_few_rows_for_the_statistic_is_never_silent(statistic):
 
 def test_a_share_of_no_events_is_not_zero_plus_or_minus_zero():
     assert codes(ulam.bootstrap(X, "mean(x > 100)")) == ["too-few-rows"]
+    assert codes(ulam.bootstrap(X, "mean(x > 100)", compile=False)) == ["too-few-rows"]
+
+
+@pytest.mark.parametrize("compile", [True, False])
+def test_a_share_is_smooth_and_stays_between_0_and_1(compile):
+    assert codes(ulam.jackknife(X, "mean(x > 2)", compile=compile)) == []
+    share = f"mean(x > {np.sort(X)[-4]})"
+    assert ulam.bootstrap(X, share, compile=compile, rng=1).interval(0.99)[0] == 0
+
+
+def test_a_total_has_no_bias_to_correct():
+    assert ulam.jackknife(X, "sum")[0].bias_corrected is None
+
+
+def test_an_outlier_is_seen_wherever_it_lies():
+    x = np.random.default_rng(0).normal(size=10_000)
+    x[1] = 1e4
+    assert codes(ulam.jackknife(x)) == ["heavy-tails"]
+
+
+def test_a_clock_neither_hides_memory_nor_feigns_it():
+    t, slope = np.arange(200.0), "cov(t, v)/var(t)"
+    white = {"t": t, "v": autoregressive(1, phi=0)}
+    assert codes(ulam.jackknife({"t": t, "v": autoregressive(1)}, slope)) == ["serial-dependence"]
+    assert (
+        codes(ulam.jackknife(white, slope))
+        == codes(ulam.jackknife(white, slope, block="auto"))
+        == []
+    )
+    assert codes(ulam.jackknife({"t": t % 20, "v": white["v"]}, "corr")) == []
+    assert codes(ulam.fit("a + b*x", t, autoregressive(1)).compare(rng=1)) == ["serial-dependence"]
+
+
+def test_strata_of_two_rows_keep_their_error():
+    x = np.random.default_rng(0).normal(size=2000)
+    assert ulam.bootstrap(x, strata=np.arange(2000) // 2, rng=1).error == pytest.approx(
+        2000**-0.5, 0.1
+    )
 
 
 @pytest.mark.parametrize("compile", [True, False])
@@ -106,7 +145,8 @@ def test_extremes(statistic, compile):
 
 def test_a_quantile_beyond_the_data():
     assert codes(ulam.bootstrap(X, "quantile(x, 0.99)")) == ["extreme"]
-    assert codes(ulam.bootstrap(X, "quantile(x, 0.85)")) == []
+    result = ulam.bootstrap(X, "quantile(x, 0.9)")
+    assert (codes(result), result.interval(0.95)[1]) == ([], np.inf)
 
 
 @pytest.mark.parametrize("compile", [True, False])
@@ -161,6 +201,9 @@ def test_swapping_two_samples_mirrors_the_interval(interval):
         (((X, X), "mean"), {}, "paired=True"),
         (((X, X[:5]), "corr"), {"paired": True}, "25 rows.*has 5"),
         (((X, X[:5]), "corr"), {}, "same rows"),
+        (([X, X],), {}, "samples as a tuple"),
+        (({"x": ["1", "2", "about 3"], "y": [1, 2, 4]},), {}, "'x' holds"),
+        ((X, lambda x: np.sort(x) @ np.arange(25)), {"interval": "bca"}, "needs the jackknife"),
         ((["a", "b"],), {}, "not a real number"),
         ((X, "medain"), {}, "'medain' is not known.*median"),
         ((X, "x^2"), {}, "for each row"),

@@ -129,7 +129,7 @@ def test_errors_of_designs_match_their_formulas():
     )
 
     strata = np.arange(23) % 2
-    variance = sum(np.var(X[strata == s]) * np.sum(strata == s) for s in (0, 1)) / 23**2
+    variance = sum(np.var(X[strata == s]) * np.sum(strata == s) for s in (0, 1)) / (23 * 21)
     result = ulam.bootstrap(X, strata=strata, n_resamples=10**5, rng=1)[0]
     assert result.error == pytest.approx(np.sqrt(variance), abs=5 * result.mc_error)
 
@@ -190,6 +190,35 @@ def test_a_data_frame_behaves_as_one():
     result = ulam.jackknife(frame, gap, strata="group")
     apart = ulam.jackknife((X[LABELS % 2 == 0], X[LABELS % 2 == 1]), "mean(x) - mean(y)")
     assert (result.value, result.error) == pytest.approx((apart.value, apart.error))
+
+
+FRAME = pd.DataFrame({"y": X, "ok": Y > 3, "g": np.where(Y > 2, "a", "b"), "gappy": np.nan}, Y)
+
+
+@pytest.mark.parametrize(
+    ("data", "statistic"),
+    [
+        (FRAME, lambda t: t.y[t.ok].mean()),
+        (FRAME, lambda t: t[t.y > 2].y.mean()),
+        (FRAME, lambda t: np.polyfit(t.index, t.y, 1)[0]),
+        (FRAME, lambda t: t.y.std() + t["y"].median()),
+        (FRAME.y, lambda y: y.std()),
+        (FRAME.y, lambda y: y.skew()),
+        (X > 3, lambda mask: (~mask).mean()),
+        (np.arange(23), lambda rows: X[rows].mean()),
+    ],
+)
+def test_a_function_gets_its_data_in_the_kind_given(data, statistic):
+    rest = getattr(data, "iloc", data)
+    without = np.array([statistic(rest[np.arange(23) != row]) for row in range(23)])
+    expected = 23 * statistic(data) - 22 * without
+    assert ulam.jackknife(data, statistic).pseudo_values.ravel() == pytest.approx(expected)
+
+
+def test_named_values_are_matched_by_name():
+    result = ulam.bootstrap(FRAME, lambda t: t.groupby("g", sort=False).ok.mean(), n_resamples=50)
+    assert sorted(result.names) == ["a", "b"]
+    assert result["b"].error == 0 < result["a"].error
 
 
 def test_names_and_covariance_of_several_values():

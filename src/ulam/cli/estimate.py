@@ -8,7 +8,6 @@ import ulam
 from ulam.cli import options
 from ulam.cli.command import show
 from ulam.cli.options import option
-from ulam.errors import require_choice
 from ulam.results.level import DEFAULT_LEVEL
 
 
@@ -39,20 +38,21 @@ def estimate(
     as_json: options.Json = False,
 ) -> None:
     """The error of any statistic of a table, by bootstrap and jackknife."""
-    from ulam.engine.scheduler import Scheduler
-    from ulam.engine.seeds import choose_seed
-    from ulam.resampling import runs
-    from ulam.resampling.inputs import read_inputs
-    from ulam.resampling.plan import Plan
-    from ulam.resampling.summaries import resample_count
-    from ulam.resampling.textbook import INTERVALS
+    from ulam.resampling.api import compare
 
-    require_choice("--interval", interval, INTERVALS)
     data = ulam.read_table(
         table, separator=separator, decimal=decimal, header=header, dates=dates, sheet=sheet
     )
-    inputs = read_inputs(data, statistics, None, strata, clusters, False, "raise")
-    length = int(block) if block and block.isdecimal() else block
-    plan = Plan.of(inputs, None, length, level, Scheduler(workers), compile=True)
-    count, chosen = resample_count(resamples, sum(plan.statistic.sizes)), choose_seed(seed)
-    show(runs.checked(plan, lambda p: runs.comparison(p, count, interval, chosen)), as_json=as_json)
+    result = compare(
+        data,
+        statistics,
+        n_resamples=resamples,
+        interval=interval,
+        strata=strata,
+        clusters=clusters,
+        block=int(block) if block and block.isdecimal() else block,
+        level=level,
+        rng=seed,
+        workers=workers,
+    )
+    show(result, as_json=as_json)

@@ -54,12 +54,8 @@ def svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
 
 @_on_one_thread
 def triangular_factor(matrix: Floats) -> Floats:
-    """The square upper-triangular R with RᵀR = matrixᵀ·matrix, by Householder reflections."""
-    rows, columns = matrix.shape
-    factor = np.zeros((columns, columns))
-    if rows:
-        factor[:rows] = np.linalg.qr(matrix, mode="r")
-    return factor
+    """The upper-triangular R with RᵀR = matrixᵀ·matrix, and no more rows than the matrix."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def norms(matrix: Floats, axis: int = -1) -> Floats:

@@ -10,7 +10,7 @@ from ulam.engine.linalg import norms, product
 from ulam.engine.scheduler import split
 from ulam.engine.seeds import key_of
 from ulam.engine.vector import LANES
-from ulam.errors import InputError, listed, require_choice
+from ulam.errors import InputError, require_choice
 from ulam.fitting.jackknife import leave_outs
 from ulam.fitting.refits import Refits, Refitted
 from ulam.fitting.resampled import result_fields
@@ -22,20 +22,17 @@ from ulam.resampling.results import Bootstrap
 from ulam.resampling.summaries import (
     TOLERATED_FAILURES,
     resample_count,
-    sorted_finite,
     summarise_bootstrap,
+    without_runaways,
 )
 from ulam.resampling.textbook import INTERVALS, textbook_rule
 from ulam.results.estimate import Interval
 from ulam.results.result import Problem
-from ulam.statistics.diagnostics import central_width
 from ulam.statistics.intervals import StretchedPercentile
 
 # In standard errors: a hundredth of the Monte Carlo error of an interval's end.
 _TOLERANCE = 1e-4
 _CELLS_PER_BLOCK = 2**17
-# In central widths from the median: three standard deviations, if the replicates were normal.
-_RUNAWAY_CLIP = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +98,8 @@ class _Run:
                 standard_errors=self._errors,
             )
         )
-        tamed, notes = self._without_runaways(shifts)
+        is_linear = self.solution.optimum.is_linear and not fit.quantities.derived
+        tamed, notes = (shifts, []) if is_linear else without_runaways(fit.names, shifts)
         summary = summarise_bootstrap(fit.names, values, shifts, fit.level, rule, tamed)
         summary.notes += notes
         if dropped > TOLERATED_FAILURES * self.count:
@@ -135,27 +133,6 @@ class _Run:
         # two constants balance that, by measured coverage under equal and unequal noise.
         dof = self.influence.dof(k)
         return StretchedPercentile(value, ordered, min(dof + 1.5, solution.dof), 1 + 0.3 / dof)
-
-    def _without_runaways(self, shifts: Floats) -> tuple[Floats | None, list[str]]:
-        """A few refits of a weak nonlinear signal run off, and would set the deviation alone."""
-        if self.solution.optimum.is_linear and not self.fit.quantities.derived:
-            return None, []
-        tamed, names = shifts.copy(order="K"), []
-        for k, name in enumerate(self.fit.names):
-            ordered = sorted_finite(shifts[:, k])
-            if len(ordered) < 2 or not (width := central_width(ordered)):
-                continue
-            median = ordered[len(ordered) // 2]
-            if norms((ordered - median) / width) > math.sqrt(len(ordered)):
-                tamed[:, k] = np.clip(
-                    shifts[:, k], *(median + width * _RUNAWAY_CLIP * np.array([-1, 1]))
-                )
-                names.append(name)
-        note = (
-            f"The replicates of {listed(names)} have a long tail, which the error leaves out. "
-            "Quote the interval."
-        )
-        return (tamed, [note]) if names else (None, [])
 
     def _acceleration(self) -> Floats:
         if self.scheme.name == "pairs":

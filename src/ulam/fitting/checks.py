@@ -7,6 +7,7 @@ import numpy as np
 from ulam.engine.linalg import norms
 from ulam.fitting.solution import Solution
 from ulam.results.result import Problem
+from ulam.statistics.diagnostics import is_sorted, serial_correlation
 
 CHI2_ALARM = 0.001
 # Error bars that are a little too small pass the alarm. By measured coverage, they are relied on
@@ -34,7 +35,7 @@ def error_bar_problems(solution: Solution, p_value: float | None) -> list[Proble
 
 
 def optimum_problems(solution: Solution) -> list[Problem]:
-    """Doubts about the best values themselves, which every kind of error inherits."""
+    """Doubts about the fit itself, which every kind of error inherits."""
     if solution.problem.function.program is None and not solution.is_repeatable():
         cause = "The model gives other values each time it is called, so it has no best fit."
         return [Problem("unrepeatable-model", cause, "Draw any random numbers once, outside it.")]
@@ -44,7 +45,23 @@ def optimum_problems(solution: Solution) -> list[Problem]:
     if solution.optimum.is_guessed and _leaves_a_pattern(solution):
         cause = "The start was guessed and the fit is poor, so a better one may exist."
         return [Problem("doubtful-start", cause, "Give a start (p0, --start).")]
+    if (correlation := _residual_correlation(solution)) is not None:
+        cause = (
+            f"Neighbouring residuals are correlated ({correlation:.2f}), so every error here is "
+            "too small."
+        )
+        remedy = "Add what the model lacks; or, if the noise drifts, average the rows in blocks."
+        return [Problem("serial-dependence", cause, remedy)]
     return []
+
+
+def _residual_correlation(solution: Solution) -> float | None:
+    observations, optimum = solution.model.observations, solution.optimum
+    # Sorting a table by its response orders the residuals too.
+    is_sorted_by_y = is_sorted(observations.y) and not any(map(is_sorted, observations.predictors))
+    if is_sorted_by_y or norms(optimum.residuals) < 1e6 * optimum.rounding:
+        return None
+    return serial_correlation(optimum.residuals)
 
 
 def _leaves_a_pattern(solution: Solution) -> bool:

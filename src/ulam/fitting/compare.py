@@ -63,7 +63,7 @@ def _recommend(fit: Fit, results: Mapping[str, Result]) -> tuple[str, str]:
     if names_on_bounds(fit):
         first["covariance"] = "Resampling fails for a value on a bound."
     elif fit.trusts_sigma and _is_nearly_linear(fit, results.get("bootstrap", fit)):
-        first["covariance"] = "The error bars explain the scatter, and say more than it does."
+        first["covariance"] = "Nothing contradicts the error bars, which say more than the scatter."
     elif fit.trusts_sigma:
         first["bootstrap"] = "The model is too curved within its errors for the covariance ones."
     elif fit.p_value is not None:

@@ -38,7 +38,9 @@ class LeastSquares:
     def triangle(self, point: Floats) -> Floats:
         """R of the QR factorisation of [J r]: all that a Gauss-Newton step needs."""
         parts = [triangular_factor(self.linearised(point, rows).T) for rows in self.tiles()]
-        return triangular_factor(np.vstack(parts)) if parts[1:] else parts[0]
+        triangle = triangular_factor(np.vstack(parts)) if parts[1:] else parts[0]
+        # With as many rows as parameters, the residual's own row is zero.
+        return triangle if len(triangle) > len(point) else np.pad(triangle, [(0, 1), (0, 0)])
 
     def attempt(self, point: Floats, to_beat: float) -> tuple[float, Floats | None]:
         """√χ² at a trial point, and its triangle unless that would be dear and is of no use."""

@@ -162,7 +162,11 @@ class Formula:
                 self._refuse(
                     "an operator is missing before a bracket", None, "Write * to multiply."
                 )
-        self._refuse("it is not one expression", None, "Write decimals with a point.")
+        self._refuse(
+            "it is not one expression",
+            None,
+            "Write decimals with a point, and each formula by itself.",
+        )
 
     def _call(self, name: _Token, arity: int) -> _Call:
         if name.text not in FUNCTIONS:

@@ -37,6 +37,8 @@ class Recorder:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.selections = 0
+        self.method_ddof = 0
+        """What `x.std()` takes from the count: 1 where x stands in for a pandas Series."""
 
     def wrap(self, position: int) -> Traced:
         is_scalar = self.graph.nodes[position].length is None
@@ -203,7 +205,8 @@ class Traced(NDArrayOperatorsMixin):
             isinstance(function, np.ufunc) or (callable(function) and function in ARRAY_FUNCTIONS)
         ):
             raise AttributeError(f"a traced value has no attribute {name!r}")
-        return functools.partial(function, self)
+        defaults = {"ddof": self.recorder.method_ddof} if name in ("std", "var") else {}
+        return functools.partial(function, self, **defaults)
 
     def astype(self, dtype: Any) -> Traced:
         if np.dtype(dtype) != float:
@@ -217,8 +220,7 @@ class Traced(NDArrayOperatorsMixin):
 
     def __float__(self) -> NoReturn:
         self.recorder.refuse(
-            "it needs a plain number there. Use NumPy's functions (np.exp, not math.exp), and "
-            "np.where in place of assigning to part of an array"
+            "it needs plain numbers there. NumPy's functions (np.exp, not math.exp) do not"
         )
 
     __int__ = __index__ = __complex__ = __hash__ = __float__
@@ -251,7 +253,7 @@ class TracedArray(Traced):
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NDArray[Any]:
         if self.size > _MAX_LOOSE_ENTRIES or dtype not in (None, object):
-            self.recorder.refuse("it converts to a plain array. Leave out np.array and np.asarray")
+            self.recorder.refuse("it converts to a plain array, as np.asarray and most of SciPy do")
         return np.fromiter(self, object)
 
     def become(self, other: Traced) -> None:

@@ -12,9 +12,10 @@ from ulam.errors import require_choice
 from ulam.resampling.inputs import read_inputs
 from ulam.resampling.plan import Plan
 from ulam.resampling.results import Bootstrap, Jackknife
-from ulam.resampling.runs import Replicates, checked, jackknife_result
+from ulam.resampling.runs import Replicates, checked, comparison, jackknife_result
 from ulam.resampling.summaries import resample_count
 from ulam.resampling.textbook import INTERVALS
+from ulam.results.comparison import Comparison
 from ulam.results.level import DEFAULT_LEVEL
 
 StatisticLike: TypeAlias = str | Sequence[str] | Callable[..., Any]
@@ -121,3 +122,24 @@ def jackknife(
     inputs = read_inputs(data, statistic, paired, strata, clusters, vectorized, nan_policy)
     plan = Plan.of(inputs, names, block, level, Scheduler(workers, progress, executor), compile)
     return checked(plan, jackknife_result).warned()
+
+
+def compare(
+    table: Any,
+    formulas: Sequence[str],
+    *,
+    n_resamples: int | None,
+    interval: str,
+    strata: str | None,
+    clusters: str | None,
+    block: int | str | None,
+    level: float,
+    rng: Rng,
+    workers: int | None,
+) -> Comparison:
+    """The jackknife, the percentile bootstrap and the default one, as `ulam estimate` prints."""
+    require_choice("interval", interval, INTERVALS)
+    inputs = read_inputs(table, formulas, None, strata, clusters, False, "raise")
+    plan = Plan.of(inputs, None, block, level, Scheduler(workers), compile=True)
+    count, seed = resample_count(n_resamples, sum(plan.statistic.sizes)), choose_seed(rng)
+    return checked(plan, lambda plan: comparison(plan, count, interval, seed))

@@ -60,11 +60,11 @@ class Automatic:
             or (not is_smooth and self._fails(k, ordered))
         ):
             dof = float((plan.units.strata - 1).sum())
-            return "stretched percentile", StretchedPercentile(value, ordered, dof)
+            return "stretched percentile", StretchedPercentile(value, ordered, dof, plan.inflation)
 
         own = LeaveOuts(left.shifts[:, [k]], left.strata)
         self._scales = self._scales or natural_scales(plan.statistic, plan.expansion)
-        low, high = -math.inf, math.inf
+        low, high = (0.0, 1.0) if _is_share(value, own) else (-math.inf, math.inf)
         with np.errstate(all="ignore"):
             if self._scales[k] == "log" and ordered[0] >= 0:
                 low, logs = 0.0, LeaveOuts(np.log1p(own.shifts / value), own.strata)
@@ -91,6 +91,13 @@ class Automatic:
 
 def _student(value: float, left: LeaveOuts, acceleration: float = 0.0) -> SkewedStudent:
     return SkewedStudent(value, left.errors[0], left.dof[0], acceleration, _half_step(left))
+
+
+def _is_share(value: float, left: LeaveOuts) -> bool:
+    """Whether it is some count of the rows over their number, and so lies between 0 and 1."""
+    rows = len(left.shifts)
+    removed = value * rows - (value + thinned(left.shifts[:, 0])) * (rows - 1)
+    return 0 < value < 1 and bool((np.minimum(np.abs(removed), np.abs(removed - 1)) < 1e-6).all())
 
 
 def _half_step(left: LeaveOuts) -> float:

@@ -1,6 +1,7 @@
 """The cases in which resampling a statistic fails, and what is worth knowing in the others."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.errors import listed
 from ulam.resampling.leave_outs import LeaveOuts
-from ulam.resampling.plan import Plan
+from ulam.resampling.plan import Plan, series_of
 from ulam.resampling.units import natural_block_length
 from ulam.results.result import Problem
 from ulam.statistics.diagnostics import (
@@ -18,9 +19,32 @@ from ulam.statistics.diagnostics import (
     serial_correlation,
     thinned,
 )
+from ulam.statistics.intervals import beyond_reach
 
 _FEWEST_TO_JUDGE = 5
-_MAX_COLUMNS = 16
+_MOST_JUMPS = 9
+_MAX_SERIES = 16
+
+_WORDS = {
+    "extreme": (
+        "{} rests on the outermost rows, and resampling never goes beyond them.",
+        "Take a quantile further in, add rows, or fit a model of the tail.",
+    ),
+    "heavy-tails": (
+        "A few extreme values dominate {}, which may have no finite variance.",
+        "Check the data for mistakes, or take a median or a logarithm.",
+    ),
+    "too-few-rows": ("There are too few distinct rows to show the error of {}.", "Add data."),
+    "not-smooth": (
+        "The jackknife is inconsistent for {}, as for any statistic that jumps like a quantile.",
+        "Use the bootstrap.",
+    ),
+}
+
+
+def problem_with(code: str, names: list[str]) -> list[Problem]:
+    cause, remedy = _WORDS[code]
+    return [Problem(code, cause.format(listed(names[:10])), remedy)] if names else []
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +56,23 @@ class Findings:
 
     @functools.cached_property
     def _columns(self) -> list[Floats]:
-        return self.plan.statistic.data_columns[:_MAX_COLUMNS]
+        return self.plan.statistic.data_columns[:_MAX_SERIES]
 
     @functools.cached_property
     def _fewest_distinct(self) -> int:
-        return min(len(distinct(thinned(column))) for column in self._columns)
+        rows = sum(self.plan.statistic.sizes)
+        return min((len(distinct(thinned(column))) for column in self._columns), default=rows)
 
+    @functools.cached_property
     def is_constant(self) -> bool:
         return self._fewest_distinct == 1 and not any(map(np.ptp, self.plan.statistic.data_columns))
+
+    @property
+    def _each_row(self) -> Floats | None:
+        """The shifts without each row, in order, if there are such."""
+        units = self.plan.jackknife_units
+        has_all = self.left and units.are_plain_rows and len(self.left.shifts) == units.count
+        return self.left.shifts if self.left and has_all else None
 
     def is_rough(self, k: int) -> bool:
         """Whether it moves in a few jumps, as a quantile does, so that the jackknife misses it."""
@@ -47,77 +80,71 @@ class Findings:
             return not is_smooth
         shifts = thinned(self.left.shifts[:, k])
         values, data = len(distinct(shifts)), self._fewest_distinct
-        return values == 1 < data < len(shifts) or 2 * values < min(data, len(shifts))
+        if values == 1:
+            # A share of no events, or of all, stands still as a median of ties does.
+            return 1 < data < len(shifts) and self.plan.statistic.values[k] not in (0, 1)
+        is_few = values <= _MOST_JUMPS and 2 * values < min(data, len(shifts))
+        return is_few and not self._adds_up(k)
+
+    def _adds_up(self, k: int) -> bool:
+        """Whether leaving out like rows together moves it in proportion, as it does a share."""
+        if (each := self._each_row) is None:
+            return False
+        shifts, loop, n = each[:, k], self.plan.loop(self.plan.units), len(each)
+        like = np.flatnonzero(shifts == np.sort(shifts)[n // 2])
+        for count in (2, 4):
+            if len(like) < count or n < count + 2:
+                return False
+            found = loop.shifts_of(np.delete(np.arange(n), like[:count])[None], alike=True)[0, k]
+            expected = shifts[like[0]] * count * (n - 1) / (n - count)
+            if not abs(found - expected) < 0.05 * abs(expected):
+                return False
+        return True
 
     def is_extreme(self, k: int) -> bool:
         """Whether it hangs on the one or two outermost rows."""
-        if self.plan.is_smooth(k) or self.is_constant():
-            return False
-        if quantiles := self.plan.quantiles_of(k):
-            sizes = self.plan.statistic.sizes
-            # The chance that the data straddle the true quantile at all.
-            reach = min(1 - p ** sizes[s] - (1 - p) ** sizes[s] for s, _, p in quantiles)
-            return reach < self.plan.level
-        if self.left is None or len(self.left.shifts) < _FEWEST_TO_JUDGE:
+        plan = self.plan
+        if quantiles := plan.quantiles_of(k):
+            sizes = plan.statistic.sizes
+            return any(any(beyond_reach(p, sizes[s], plan.level)) for s, _, p in quantiles)
+        if plan.is_smooth(k) or self.left is None or len(self.left.shifts) < _FEWEST_TO_JUDGE:
             return False
         moves = np.sign(self.left.shifts[:, k])
         return bool(1 <= np.count_nonzero(moves) == abs(moves.sum()) <= 2)
 
     def is_degenerate(self, k: int) -> bool:
         """Whether leaving out a unit makes it undefined, or gives the same whichever it is."""
-        if self.left is None:
-            return False
-        return (
-            not self.left.errors[k] > 1e-9 * abs(self.left.shifts[0, k])
-            or self.left.errors[k] == np.inf
-        )
+        left = self.left
+        return left is not None and not 1e-9 * abs(left.shifts[0, k]) < left.errors[k] < np.inf
 
     def _feels_a_heavy_tail(self, k: int) -> bool:
         return (
-            self._has_heavy_column
-            and self.left is not None
+            self.left is not None
+            and self._has_heavy_column
             and has_heavy_tail(self.left.shifts[:, k])
         )
 
     @functools.cached_property
     def _has_heavy_column(self) -> bool:
-        return any(map(has_heavy_tail, self._columns))
+        return not self._columns or any(map(has_heavy_tail, self._columns))
 
     def problems(self, *, for_jackknife: bool) -> list[Problem]:
-        names = self.plan.names
-        problems = []
-        if extreme := [name for k, name in enumerate(names) if self.is_extreme(k)]:
-            cause = (
-                f"{listed(extreme)} rests on the outermost rows, and resampling never goes beyond "
-                "them."
-            )
-            remedy = "Take a quantile further in, add rows, or fit a model of the tail."
-            problems.append(Problem("extreme", cause, remedy))
-        if heavy := [name for k, name in enumerate(names) if self._feels_a_heavy_tail(k)]:
-            problems.append(heavy_tail_problem(heavy))
-        is_judged = not self.is_constant()
-        if blind := [
-            n
-            for k, n in enumerate(names)
-            if is_judged and self.is_degenerate(k) and not self.is_rough(k)
-        ]:
-            cause = (
-                f"There are too few distinct {self.plan.units.noun} to show the error of "
-                f"{listed(blind)}."
-            )
-            problems.append(Problem("too-few-rows", cause, "Add data, or model it."))
-        is_judged &= for_jackknife
-        if rough := [
-            n for k, n in enumerate(names) if is_judged and n not in extreme and self.is_rough(k)
-        ]:
-            cause = (
-                f"The jackknife is inconsistent for {listed(rough)}, as for any statistic that "
-                "moves in jumps like a quantile."
-            )
-            problems.append(Problem("not-smooth", cause, "Use the bootstrap."))
-        return problems + self._design_problems()
+        if self.is_constant:
+            return []
+        tests: dict[str, Callable[[int], bool]] = {
+            "extreme": self.is_extreme,
+            "heavy-tails": self._feels_a_heavy_tail,
+            "too-few-rows": lambda k: self.is_degenerate(k) and not self.is_rough(k),
+            "not-smooth": lambda k: for_jackknife and self.is_rough(k) and not self.is_extreme(k),
+        }
+        failing = {
+            c: [n for k, n in enumerate(self.plan.names) if test(k)] for c, test in tests.items()
+        }
+        return [
+            p for code, names in failing.items() for p in problem_with(code, names)
+        ] + self._of_design()
 
-    def _design_problems(self) -> list[Problem]:
+    def _of_design(self) -> list[Problem]:
         plan = self.plan
         if lone := np.count_nonzero(plan.units.strata == 1):
             cause = (
@@ -125,12 +152,10 @@ class Findings:
                 "spread."
             )
             return [Problem("lone-unit", cause, "Merge them with other strata.")]
-        if plan.block and natural_block_length(self._columns) > min(plan.statistic.sizes) / 2:
+        if plan.block and self._natural_block > min(plan.statistic.sizes) / 2:
             cause = "The series is hardly longer than its own memory, so the error is too small."
             return [Problem("short-series", cause, "Record a longer one, or remove its trend.")]
-        if not plan.units.are_plain_rows or any(map(is_sorted, self._columns)):
-            return []
-        if correlations := [r for r in map(serial_correlation, self._columns) if r is not None]:
+        if correlations := [r for r in map(serial_correlation, self._series()) if r is not None]:
             cause = (
                 f"Neighbouring rows are correlated ({max(correlations):.2f}), so they are not "
                 "independent."
@@ -141,23 +166,26 @@ class Findings:
             return [Problem("serial-dependence", cause, remedy)]
         return []
 
+    def _series(self) -> list[Floats]:
+        """What must be independent: each row's influence, or failing that the columns."""
+        columns = series_of(self.plan.statistic)[:_MAX_SERIES]
+        if not self.plan.units.are_plain_rows or any(map(is_sorted, columns)):
+            return []
+        if (each := self._each_row) is None:
+            return columns
+        samples = np.split(each[:, :_MAX_SERIES], self.plan.units.strata.cumsum()[:-1])
+        return [series for sample in samples for series in sample.T if not is_sorted(series)]
+
+    @functools.cached_property
+    def _natural_block(self) -> int:
+        return natural_block_length(series_of(self.plan.statistic)[:_MAX_SERIES])
+
     def notes(self) -> list[str]:
-        plan = self.plan
-        if self.is_constant():
+        block = self.plan.block
+        if self.is_constant:
             return ["The data are constant, so resampling finds no error."]
-        if (
-            plan.block
-            and 2 * plan.block < (natural := natural_block_length(self._columns))
-            and natural > 8
+        if block and max(2 * block, 8) < (
+            natural := min(self._natural_block, min(self.plan.statistic.sizes) // 3)
         ):
-            return [
-                f"Blocks of {plan.block} may understate the error: 'auto' takes about {natural}."
-            ]
+            return [f"Blocks of {block} may understate the error: 'auto' takes {natural}."]
         return []
-
-
-def heavy_tail_problem(names: list[str]) -> Problem:
-    cause = f"A few extreme values dominate {listed(names)}, which may have no finite variance."
-    return Problem(
-        "heavy-tails", cause, "Check them for mistakes, or take a median or a logarithm."
-    )

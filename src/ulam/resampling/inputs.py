@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,12 +12,13 @@ import numpy as np
 from ulam.arrays import Floats, Integers
 from ulam.errors import InputError, listed
 from ulam.functions.formula import Formula, columns_of, default_names
+from ulam.resampling.kinds import Binding, over_samples, over_table
 from ulam.resampling.statistic import Statistic
-from ulam.resampling.table_statistic import OfFrame, over_table
 from ulam.tables import Column, Table, as_column, as_labels, as_table, complete_rows, is_table
 
 NAMED = ("mean", "median", "std", "var", "sum", "min", "max", "iqr", "corr", "cov")
 _OF_TWO_COLUMNS = ("corr", "cov")
+_NUMBER = re.compile(r"[-+\d.,eE]+")
 
 
 class Inputs(NamedTuple):
@@ -64,38 +65,37 @@ def read_inputs(
     table = as_table(data) if is_table(data) else None
     labels = {"strata": strata, "clusters": clusters}
     labelled = {k: _labels(k, given, table) for k, given in labels.items() if given is not None}
-    function: Callable[..., Any] = statistic
+    notes: list[str] = []
     if table is None:
-        columns, owners = _samples(data, paired)
+        samples, columns, owners = _samples(data, paired)
         if is_text:
-            function, columns, owners = _formulas_over_arrays(texts, columns, owners)
-    else:
-        ignored = {column.name for column in labelled.values()}
-        numeric = functools.partial(_numeric_columns, table, ignored)
-        if is_text:
-            formulas = _formulas(texts, lambda: [column.name for column in numeric()])
-            used = {n: c for formula in formulas for n, c in columns_of(formula, table).items()}
-            function, columns = _Formulas(formulas, list(used)), list(used.values())
+            bound = _formulas_over_arrays(texts, columns, owners)
         else:
-            function, columns = over_table(statistic, data, table, numeric, vectorized)
-        owners = [0] * len(columns)
-    if not columns:
+            plain = [np.ma.getdata(sample) for sample in samples] if vectorized else samples
+            bound = over_samples(statistic, plain, columns, owners)
+    elif is_text:
+        ignored = {column.name for column in labelled.values()}
+        formulas = _formulas(texts, lambda: _numeric_names(table, ignored, notes))
+        used = {n: c for formula in formulas for n, c in columns_of(formula, table).items()}
+        bound = Binding(_Formulas(formulas, list(used)), list(used.values()), [0] * len(used))
+    else:
+        bound = over_table(statistic, None if vectorized else data, table, vectorized)
+    if not bound.columns:
         raise InputError("The statistic uses no column of the data.")
-    if labelled and max(owners):
+    if labelled and max(bound.owners):
         raise InputError(f"{listed(labelled)} need one sample: give a table, or paired=True.")
-    arguments, codes, notes = _complete(columns, owners, labelled, nan_policy)
+    arguments, codes = _complete(bound, labelled, nan_policy, notes)
     label = listed(texts) if is_text else getattr(statistic, "__name__", "<lambda>")
-    label = "statistic" if label == "<lambda>" else label
-    bound = Statistic(
-        function,
+    ready = Statistic(
+        bound.function,
         arguments,
-        owners,
-        label,
-        vectorized and not is_text,
-        is_text,
-        isinstance(function, OfFrame),
+        bound.owners,
+        "statistic" if label == "<lambda>" else label,
+        vectorized=vectorized and not is_text,
+        is_formula=is_text,
+        stand_in=bound.stand_in,
     )
-    return Inputs(bound, codes.get("strata"), codes.get("clusters"), notes)
+    return Inputs(ready, codes.get("strata"), codes.get("clusters"), list(dict.fromkeys(notes)))
 
 
 def _labels(option: str, given: Any, table: Table | None) -> Column:
@@ -106,29 +106,35 @@ def _labels(option: str, given: Any, table: Table | None) -> Column:
     return table.labels(given)
 
 
-def _samples(data: Any, paired: bool | None) -> tuple[list[Column], list[int]]:
-    is_several = isinstance(data, tuple) and any(hasattr(part, "__len__") for part in data)
-    if not is_several:
-        return [as_column("data", data)], [0]
+def _samples(data: Any, paired: bool | None) -> tuple[list[Any], list[Column], list[int]]:
+    if isinstance(data, list) and data and len(data) < min(np.size(part) for part in data[:4]):
+        raise InputError(
+            f"Is this list {len(data)} rows, or {len(data)} samples? Pass rows as an array, and "
+            "samples as a tuple."
+        )
+    if not (isinstance(data, tuple) and any(hasattr(part, "__len__") for part in data)):
+        return [data], [as_column("data", data)], [0]
     columns = [as_column(f"sample {k + 1}", part) for k, part in enumerate(data)]
     if paired is None and columns[1:] and len(set(map(len, columns))) == 1:
         raise InputError(
             "The samples have equal lengths. Say paired=True if their rows belong together, or "
             "paired=False if they are independent."
         )
-    return columns, [0] * len(columns) if paired else list(range(len(columns)))
+    return list(data), columns, [0] * len(columns) if paired else list(range(len(columns)))
 
 
-def _numeric_columns(table: Table, ignored: set[str]) -> list[Column]:
-    columns, refusals = [], []
+def _numeric_names(table: Table, ignored: set[str], notes: list[str]) -> list[str]:
+    """Columns of text are passed over, but not a column of numbers with a slip in it."""
+    names = []
     for position, name in enumerate(table.names):
         try:
-            columns += [] if name in ignored or not name else [table.column(position)]
-        except InputError as refusal:
-            refusals.append(refusal)
-    if refusals and not columns:
-        raise refusals[0]
-    return columns
+            names += [] if name in ignored or not name else [table.column(position).name]
+        except InputError:
+            cells = table.labels(position).categories
+            if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells):
+                raise
+            notes.append(f"Passed over {name!r}, which holds text.")
+    return names
 
 
 def _formulas(texts: Sequence[str], names: Callable[[], Sequence[str]]) -> list[Formula]:
@@ -148,7 +154,7 @@ def _formulas(texts: Sequence[str], names: Callable[[], Sequence[str]]) -> list[
 
 def _formulas_over_arrays(
     texts: Sequence[str], columns: Sequence[Column], owners: Sequence[int]
-) -> tuple[_Formulas, list[Column], list[int]]:
+) -> Binding:
     split = [
         (owner, Column(column.name, values, column.missing, column.place, column.notes))
         for owner, column in zip(owners, columns, strict=True)
@@ -161,25 +167,22 @@ def _formulas_over_arrays(
             f"{unknown[0]!r} is not known. Here the data are called {listed(names)}, and the "
             f"statistics with names are {listed(NAMED)}."
         )
-    return _Formulas(formulas, names), [c for _, c in split], [owner for owner, _ in split]
+    return Binding(_Formulas(formulas, names), [c for _, c in split], [s for s, _ in split])
 
 
 def _complete(
-    columns: Sequence[Column],
-    owners: Sequence[int],
-    labelled: Mapping[str, Column],
-    nan_policy: str,
-) -> tuple[list[Floats], dict[str, Integers], list[str]]:
-    arguments: list[Floats] = []
-    notes: list[str] = []
-    for sample in range(max(owners) + 1):
-        own = [column for column, owner in zip(columns, owners, strict=True) if owner == sample]
-        rows = complete_rows([*own, *labelled.values()], nan_policy)
+    bound: Binding, labelled: Mapping[str, Column], nan_policy: str, notes: list[str]
+) -> tuple[list[Floats], dict[str, Integers]]:
+    arguments: dict[int, Floats] = {}
+    for sample in range(max(bound.owners) + 1):
+        own = [k for k, owner in enumerate(bound.owners) if owner == sample]
+        rows = complete_rows([*(bound.columns[k] for k in own), *labelled.values()], nan_policy)
         if len(rows) < 2:
-            cause = f"{own[0].name!r} has {len(rows)} usable row(s), but an error needs at least 2."
+            name = bound.columns[own[0]].name
+            cause = f"{name!r} has {len(rows)} usable row(s), but an error needs at least 2."
             raise InputError(" ".join([cause, *rows.notes]))
-        arguments += rows.arrays[: len(own)]
+        arguments.update(zip(own, rows.arrays, strict=False))
         notes += rows.notes
     # Left-out rows can leave gaps among the codes.
     codes = [np.unique(labels, return_inverse=True)[1] for labels in rows.arrays[len(own) :]]
-    return arguments, dict(zip(labelled, codes, strict=True)), notes
+    return [arguments[k] for k in sorted(arguments)], dict(zip(labelled, codes, strict=True))

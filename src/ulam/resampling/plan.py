@@ -12,6 +12,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from ulam.arrays import Floats
 from ulam.engine.scheduler import Scheduler
 from ulam.errors import InputError
 from ulam.functions.graph import Untraceable
@@ -25,6 +26,7 @@ from ulam.resampling.leave_outs import LeaveOuts
 from ulam.resampling.statistic import Statistic
 from ulam.resampling.units import Units, block_length
 from ulam.results.level import check_level
+from ulam.statistics.diagnostics import is_clock
 
 Path: TypeAlias = ByLoop | BySums | ByOrder
 
@@ -61,7 +63,7 @@ class Plan:
             if units.strata.max() < 2:
                 raise InputError(f"An error needs at least two {units.noun} in one stratum.")
         elif block is not None:
-            length = block_length(block, statistic.data_columns)
+            length = block_length(block, min(statistic.sizes), series_of(statistic))
             units = Units.of_circular_blocks(statistic.sizes, length)
         else:
             units = Units.of_rows(statistic.sizes)
@@ -74,8 +76,12 @@ class Plan:
                 f"The statistic has {count} value(s), which need as many distinct names, not "
                 f"{names}."
             )
-        is_traced = compile and not statistic.takes_row_numbers
+        is_traced = compile and bool(statistic.data_columns)
         return cls(statistic, names, units, length, check_level(level), scheduler, notes, is_traced)
+
+    @property
+    def has_strata(self) -> bool:
+        return len(self.units.strata) > len(self.statistic.sizes)
 
     def untraced(self, obstacle: Untraceable | GraphMismatch) -> Plan:
         note = f"The statistic runs as plain Python, which is slow: {obstacle}."
@@ -83,8 +89,11 @@ class Plan:
 
     @property
     def inflation(self) -> float:
-        """Blocks share the series' own mean, which hides this factor of their spread."""
-        return 1 / math.sqrt(1 - self.block / min(self.statistic.sizes)) if self.block else 1.0
+        """Blocks share the series' mean, and a stratum's rows share its own, which hides spread."""
+        if self.block:
+            return 1 / math.sqrt(1 - self.block / min(self.statistic.sizes))
+        strata = self.units.strata
+        return math.sqrt(strata.sum() / (strata - 1).sum()) if self.has_strata else 1.0
 
     @functools.cached_property
     def expansion(self) -> Expansion | None:
@@ -151,8 +160,13 @@ class Plan:
             described += ", in independent samples"
         if units.noun == "clusters":
             described += f", in {units.count} clusters"
-        if len(units.strata) > len(sizes):
+        if self.has_strata:
             described += f", in {len(units.strata)} strata"
         if self.block:
             described += f", in blocks of {self.block}"
         return [f"{described}."]
+
+
+def series_of(statistic: Statistic) -> list[Floats]:
+    """The columns in which to look for memory: those that it reads, but for a clock."""
+    return [column for column in statistic.data_columns if not is_clock(column)]

@@ -1,7 +1,5 @@
 """Carries out a plan: the bootstrap of a statistic, its jackknife, or both side by side."""
 
-import contextlib
-import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,20 +12,20 @@ from ulam.errors import InputError, listed
 from ulam.functions.graph import Untraceable
 from ulam.functions.interpreter import GraphMismatch
 from ulam.resampling.automatic import Automatic
-from ulam.resampling.checks import Findings, heavy_tail_problem
+from ulam.resampling.by_loop import ByLoop
+from ulam.resampling.checks import Findings, problem_with
 from ulam.resampling.leave_outs import LeaveOuts
 from ulam.resampling.plan import Plan
 from ulam.resampling.results import Bootstrap, Jackknife
 from ulam.resampling.summaries import (
     Summary,
-    sorted_finite,
+    runaways,
     summarise_bootstrap,
     summarise_jackknife,
+    without_runaways,
 )
 from ulam.resampling.textbook import textbook_rule
 from ulam.results.comparison import Comparison
-from ulam.results.result import Problem
-from ulam.statistics.diagnostics import central_width
 
 T = TypeVar("T")
 
@@ -35,6 +33,7 @@ T = TypeVar("T")
 _MAX_JACKKNIFE_CALLS = 20_000
 _GROUPS_OF_A_LARGE_JACKKNIFE = 2000
 _GROUPS_IN_EACH_RESAMPLE = 50
+_FEW_UNITS = 10
 
 
 def checked(plan: Plan, run: Callable[[Plan], T]) -> T:
@@ -52,11 +51,22 @@ class Replicates:
         self.plan, self.count, self.seed = plan, count, seed
         self.path = plan.path(plan.units)
         self.shifts = self.path.bootstrap(key_of(seed), count, plan.scheduler)
-        left = None
-        # A statistic that needs every row has no jackknife, but still has a bootstrap.
-        with contextlib.suppress(*([] if plan.is_traced else [Exception])):
-            left = plan.leave_outs(min(max(count // 10, 200), 1000))
-        self.findings = Findings(plan, left)
+        self.notes: list[str] = []
+        self.findings = Findings(plan, self._leave_outs(min(max(count // 10, 200), 1000)))
+
+    def _leave_outs(self, most_calls: int) -> LeaveOuts | None:
+        if isinstance(self.path, ByLoop) and len(self.plan.units.strata) > most_calls:
+            return None  # Each stratum would need two calls.
+        try:
+            return self.plan.leave_outs(most_calls)
+        except (Untraceable, GraphMismatch):
+            raise
+        except Exception as error:
+            # It has just run on every resample, so it is the number of rows that it minds.
+            self.notes.append(
+                f"The statistic fails with a row left out ({error!r}), so fewer checks ran."
+            )
+            return None
 
     def result(self, interval: str) -> Bootstrap:
         plan, values, shifts = self.plan, self.plan.statistic.values, self.shifts
@@ -72,9 +82,21 @@ class Replicates:
                 standard_errors=self._errors,
             )
         )
-        inflated = shifts * plan.inflation if plan.block else None
-        summary = summarise_bootstrap(plan.names, values, shifts, plan.level, rule, inflated)
-        summary.problems += self._problems
+        tamed, notes, wild = shifts, self.notes, []
+        if plan.units.count < _FEW_UNITS:
+            # Some resamples of a few rows are nearly all one row.
+            tamed, more = without_runaways(plan.names, shifts)
+            notes = [*notes, *more]
+        else:
+            # Tame data can still give a wild statistic, as a ratio over nearly zero is.
+            wild = [plan.names[k] for k in runaways(shifts) if not self.findings.is_rough(k)]
+        summary = summarise_bootstrap(
+            plan.names, values, shifts, plan.level, rule, tamed * plan.inflation
+        )
+        summary.problems += self.findings.problems(for_jackknife=False)
+        if all(problem.code != "heavy-tails" for problem in summary.problems):
+            summary.problems += problem_with("heavy-tails", wild)
+        summary.notes += notes
         formed = listed(automatic.chosen) or interval
         method = (
             f"Bootstrap of {plan.units.noun}; {formed} intervals, {self.count} resamples, seed "
@@ -89,21 +111,11 @@ class Replicates:
             interval_method=formed,
         )
 
-    @functools.cached_property
-    def _problems(self) -> list[Problem]:
-        problems = self.findings.problems(for_jackknife=False)
-        # Well-behaved data can still give a wild statistic, as a ratio over nearly zero is.
-        wild = [
-            name
-            for k, name in enumerate(self.plan.names)
-            if not self.findings.is_rough(k)
-            and _outruns_its_width(sorted_finite(self.shifts[:, k]))
-        ]
-        is_known = any(problem.code == "heavy-tails" for problem in problems)
-        return problems + ([heavy_tail_problem(wild)] if wild and not is_known else [])
-
     def _left(self) -> LeaveOuts:
-        return self.findings.left or self.plan.leave_outs(2)  # Raises again, this time to the user.
+        if self.findings.left is None:
+            cause = "This interval needs the jackknife, which is not to be had here."
+            raise InputError(" ".join([cause, *self.notes, "Use interval='auto'."]))
+        return self.findings.left
 
     def _acceleration(self) -> Floats:
         return np.nan_to_num(self._left().acceleration)
@@ -127,11 +139,6 @@ class Replicates:
         here = Scheduler(1, plan.scheduler.progress)
         blocks = here.run(errors_of, loop.blocks(self.count), label="Studentizing")
         return left.errors, np.vstack(list(blocks))
-
-
-def _outruns_its_width(ordered: Floats) -> bool:
-    width = central_width(ordered)
-    return bool(width > 0 and np.std((ordered - ordered[len(ordered) // 2]) / width) > 2)
 
 
 def jackknife_result(plan: Plan) -> Jackknife:

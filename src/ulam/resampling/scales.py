@@ -22,7 +22,7 @@ _MAX_COLUMNS = 4
 
 def natural_scales(statistic: Statistic, expansion: Expansion | None) -> list[str]:
     """For each output: "log" for a spread or their ratio, "arctanh" for a correlation, or ""."""
-    found = _probe(functools.partial(_call, statistic), [c for _, c in statistic.columns])
+    found = _probe(statistic.on_other_data, statistic.data_columns)
     nodes = [] if expansion is None else expansion.program.nodes
     inner = [] if expansion is None else sorted(expansion.inner_columns)
     if expansion is not None and any(nodes[k].op != "input" for k in inner):
@@ -30,14 +30,6 @@ def natural_scales(statistic: Statistic, expansion: Expansion | None) -> list[st
         call = functools.partial(_evaluate_from, expansion, inner)
         found = _probe(call, [expansion.full[k] for k in inner]) | found
     return [found.get(k, "") for k in range(len(statistic.values))]
-
-
-def _call(statistic: Statistic, columns: Sequence[Floats]) -> Floats:
-    parts, batches = iter(columns), []
-    for argument in statistic.arguments:
-        stacked = np.column_stack([next(parts) for _ in range(argument[0].size)])
-        batches.append(stacked.reshape(1, len(stacked), *argument.shape[1:]))
-    return statistic.call_on(batches)[0]
 
 
 def _evaluate_from(expansion: Expansion, inner: list[int], columns: Sequence[Floats]) -> Floats:
@@ -55,7 +47,7 @@ def _thinned(column: Any) -> Any:
 
 
 def _probe(on: Callable[[Sequence[Floats]], Floats], whole: Sequence[Floats]) -> dict[int, str]:
-    if len(whole) > _MAX_COLUMNS:
+    if not 0 < len(whole) <= _MAX_COLUMNS:
         return {}
     columns = list(map(_thinned, whole))
 

@@ -16,6 +16,7 @@ from ulam.functions.graph import Program, Untraceable
 from ulam.functions.interpreter import GraphMismatch, agrees
 from ulam.functions.matrices import TracedMatrix
 from ulam.functions.tracer import trace
+from ulam.tables.columns import is_pandas
 
 _MAX_TRACED_COLUMNS = 32
 _VERIFIED_ROWS = 256
@@ -31,8 +32,8 @@ class Statistic:
     label: str
     vectorized: bool = False
     is_formula: bool = False
-    takes_row_numbers: bool = False
-    """Whether the first argument only tells it which rows of a DataFrame to take."""
+    stand_in: Callable[..., Any] | None = None
+    """If the last arguments are row numbers, one a sample: the function of the others alone."""
     _programs: dict[tuple[int, ...], Program] = field(default_factory=dict)
 
     @functools.cached_property
@@ -48,7 +49,21 @@ class Statistic:
 
     @property
     def data_columns(self) -> list[Floats]:
-        return [column for _, column in self.columns[self.takes_row_numbers :] or self.columns]
+        """The columns without the row numbers. There are none if it reads a whole DataFrame."""
+        return [column for _, column in self.columns[: -self._numbered or None]]
+
+    @property
+    def _numbered(self) -> int:
+        return 0 if self.stand_in is None else len(self.sizes)
+
+    def on_other_data(self, columns: Sequence[Floats]) -> Floats:
+        """Its values if these took the place of the `data_columns`."""
+        parts, arguments = iter(columns), []
+        for argument in self.arguments[: -self._numbered or None]:
+            stacked = np.column_stack([next(parts) for _ in range(argument[0].size)])
+            arguments.append(stacked.reshape(len(stacked), *argument.shape[1:]))
+        returned = self.stand_in(*arguments) if self.stand_in else self._call(arguments, "a probe")
+        return self._numbers([self._in_order(returned)])[0]
 
     def sizes_of(self, batches: Sequence[Floats]) -> tuple[int, ...]:
         return tuple({s: b.shape[1] for s, b in zip(self.owners, batches, strict=True)}.values())
@@ -59,17 +74,28 @@ class Statistic:
 
     @functools.cached_property
     def values(self) -> Floats:
-        values = self._numbers([_unpacked(self._returned)])[0]
+        values = self._numbers([self._in_order(self._returned)])[0]
         if not values.size or not np.isfinite(values).all():
             raise InputError(
                 f"The statistic {self.label} is {values.tolist()} for the data itself."
             )
         return values
 
+    @functools.cached_property
+    def _keys(self) -> list[Any] | None:
+        is_named = isinstance(self._returned, Mapping) or is_pandas(self._returned, "Series")
+        return list(self._returned.keys()) if is_named else None
+
+    def _in_order(self, returned: Any) -> Any:
+        """Named values may come in another order from a resample, or be absent from it."""
+        if self._keys is None or not hasattr(returned, "get"):
+            return returned
+        return [returned.get(key, np.nan) for key in self._keys]
+
     @property
     def names(self) -> list[str]:
-        if isinstance(self._returned, Mapping):
-            return list(map(str, self._returned))
+        if self._keys is not None:
+            return list(map(str, self._keys))
         if (fields := getattr(self._returned, "_fields", ())) and len(fields) == len(self.values):
             return list(fields)
         count = len(self.values)
@@ -88,7 +114,9 @@ class Statistic:
         """The real function's values on a batch of each argument, of shape (resamples, values)."""
         if self.vectorized:
             stacked = [np.moveaxis(batch, 0, 1) for batch in batches]
-            returned = np.asarray(_unpacked(self._call(stacked, "a batch of resamples", batch=1)))
+            returned = np.asarray(
+                self._in_order(self._call(stacked, "a batch of resamples", batch=1))
+            )
             if returned.shape[-1:] != batches[0].shape[:1]:
                 raise InputError(
                     f"With vectorized=True the statistic must reduce the last axis and keep the "
@@ -124,7 +152,7 @@ class Statistic:
                 for arguments in zip(*batches, strict=True):
                     value = function(*arguments)
                     # A copy, since the function may return the same array each time.
-                    returned.append(value if is_plain else np.array(_unpacked(value)))
+                    returned.append(value if is_plain else np.array(self._in_order(value)))
         except Exception as error:
             rows = len(batches[0][0])
             error.add_note(f"Raised by the statistic {self.label} on a resample of {rows} rows.")
@@ -169,8 +197,9 @@ class Statistic:
             matrix = TracedMatrix(columns, row_axis=int(self.vectorized))
             stand_ins.append(matrix if argument.ndim == 2 else columns[0])
             offset = starts.stop
-        function = getattr(self.function, "py_func", self.function)
-        returned = _unpacked(function(*stand_ins, **({"axis": -1} if self.vectorized else {})))
+        function = self.stand_in or getattr(self.function, "py_func", self.function)
+        del stand_ins[len(stand_ins) - self._numbered :]
+        returned = self._in_order(function(*stand_ins, **({"axis": -1} if self.vectorized else {})))
         returned = recorder.lift(returned if hasattr(returned, "recorder") else np.ravel(returned))
         return returned if returned.ndim else recorder.concatenate([returned])
 
@@ -199,7 +228,3 @@ def as_points(batches: Sequence[Floats]) -> Floats:
         for batch in batches
     ]
     return np.hstack(flat) if flat[1:] else flat[0]
-
-
-def _unpacked(returned: Any) -> Any:
-    return list(returned.values()) if isinstance(returned, Mapping) else returned

@@ -18,11 +18,14 @@ from ulam.errors import InputError, listed
 from ulam.resampling.leave_outs import LeaveOuts
 from ulam.results.estimate import Estimate, Interval
 from ulam.results.result import Problem
+from ulam.statistics.diagnostics import central_width
 from ulam.statistics.intervals import Student, replicate_quantile
 
 MAX_RESAMPLES = 10**8
 TOLERATED_FAILURES = 0.05
 
+# In central widths from the median: three standard deviations, if the replicates were normal.
+_RUNAWAY_CLIP = 1.5
 _ROWS_OVER_ALL_RESAMPLES = 2 * 10**8
 
 Rule: TypeAlias = Callable[[int, Floats], Interval]
@@ -53,6 +56,32 @@ def sorted_finite(values: Floats) -> Floats:
     ordered = np.sort(values)
     is_whole = math.isfinite(ordered[0]) and math.isfinite(ordered[-1])
     return ordered if is_whole else ordered[np.isfinite(ordered)]
+
+
+def runaways(shifts: Floats) -> dict[int, tuple[float, float]]:
+    """The quantities whose deviation a few replicates would set alone, and where to clip those."""
+    found = {}
+    for k, column in enumerate(shifts.T):
+        ordered = sorted_finite(column)
+        if len(ordered) > 1 and (width := central_width(ordered)):
+            median = ordered[len(ordered) // 2]
+            if norms((ordered - median) / width) > math.sqrt(len(ordered)):
+                found[k] = median - _RUNAWAY_CLIP * width, median + _RUNAWAY_CLIP * width
+    return found
+
+
+def without_runaways(names: Sequence[str], shifts: Floats) -> tuple[Floats, list[str]]:
+    """Shifts to take errors from, and a note if they differ."""
+    if not (limits := runaways(shifts)):
+        return shifts, []
+    tamed = shifts.copy(order="K")
+    for k, (low, high) in limits.items():
+        tamed[:, k] = np.clip(shifts[:, k], low, high)
+    subject = listed(names[k] for k in limits)
+    return tamed, [
+        f"The replicates of {subject} have a long tail, which the error leaves out. Quote the "
+        "interval."
+    ]
 
 
 def summarise_bootstrap(
@@ -97,7 +126,15 @@ def summarise_jackknife(
     summary.factor = left.factor
     columns = (column.tolist() for column in (values, left.errors, left.dof, left.bias))
     summary.estimates = [
-        Estimate(name, value, error, Student(value, error, dof), level, bias=bias)
+        # A total shrinks with its rows, which is no bias.
+        Estimate(
+            name,
+            value,
+            error,
+            Student(value, error, dof),
+            level,
+            bias=None if abs(bias + value) < 0.35 * abs(value) else bias,
+        )
         for name, value, error, dof, bias in zip(names, *columns, strict=True)
     ]
     return summary

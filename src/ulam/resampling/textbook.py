@@ -32,7 +32,9 @@ def textbook_rule(
 
     def studentized(k: int, _: Floats) -> Interval:
         with np.errstate(all="ignore"):
-            pivots = np.where(shifts[:, k] == 0, 0.0, shifts[:, k] / replicate_errors[:, k])
+            # A resample that is fitted exactly has an error of zero, and not of its rounding.
+            own = replicate_errors[:, k] * (replicate_errors[:, k] > 1e-7 * errors[k])
+            pivots = np.where(shifts[:, k] == 0, 0.0, shifts[:, k] / own)
         return Studentized(values[k], errors[k], np.sort(pivots[~np.isnan(pivots)]))
 
     return studentized

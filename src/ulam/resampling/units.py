@@ -147,12 +147,15 @@ def natural_block_length(columns: Sequence[Floats]) -> int:
     This is longer than the block that best estimates the variance, whose bias costs coverage.
     """
     correlations = [(len(c), min(abs(lag_one_correlation(c)), 1 - 1e-9)) for c in columns]
-    return max(1, *(math.ceil(math.sqrt(3 * n * r / (1 - r * r))) for n, r in correlations))
+    return max([1, *(math.ceil(math.sqrt(3 * n * r / (1 - r * r))) for n, r in correlations)])
 
 
-def block_length(block: int | str, columns: Sequence[Floats]) -> int:
-    shortest = min(map(len, columns))
+def block_length(block: int | str, shortest: int, columns: Sequence[Floats]) -> int:
     if isinstance(block, str) and block == "auto":
+        if not columns:
+            raise InputError(
+                "block='auto' needs to see the series. Read its column by name, or give a length."
+            )
         return min(natural_block_length(columns), max(shortest // 3, 1))
     if not isinstance(block, numbers.Integral) or not 1 <= int(block) <= shortest // 2:
         raise InputError(

@@ -35,6 +35,12 @@ def is_sorted(series: Floats) -> bool:
     return bool(steps.any() and (steps.min() >= 0 or steps.max() <= 0))
 
 
+def is_clock(series: Floats) -> bool:
+    """Whether it goes in even steps, as a time or a row number does and sorted data never do."""
+    steps = np.diff(series[:MOST_EXAMINED])
+    return bool(steps[0] and np.ptp(steps) < 1e-3 * abs(steps[0]))
+
+
 def serial_correlation(series: Floats) -> float | None:
     """The correlation of neighbours' ranks, if it is significant and large enough to matter."""
     start = max(len(series) - MOST_EXAMINED, 0) // 2
@@ -51,7 +57,9 @@ def has_heavy_tail(values: Floats) -> bool:
     if len(ordered) < 8:
         return False
     lower, upper = np.interp([0.25, 0.75], np.linspace(0, 1, len(ordered)), ordered)
-    deviation = norms(ordered - ordered.mean()) / math.sqrt(len(ordered) - 1)
+    # Thinning could pass over the very outlier.
+    every = values if len(values) > MOST_EXAMINED else ordered
+    deviation = norms(every - every.mean()) / math.sqrt(len(every) - 1)
     return bool(deviation > (2.7 + 35 / len(ordered)) * (upper - lower))
 
 

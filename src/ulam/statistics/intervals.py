@@ -139,6 +139,12 @@ class StretchedPercentile:
         return self.value + wanted / read * min(low, 0), self.value + wanted / read * max(high, 0)
 
 
+def beyond_reach(probability: float, rows: int, level: float) -> tuple[bool, bool]:
+    """Whether a quantile lies below all rows, or above them, too often for this level."""
+    allowed = (1 - level) / 2 + 0.025
+    return (1 - probability) ** rows > allowed, probability**rows > allowed
+
+
 @dataclass(frozen=True, eq=False)
 class OrderStatistics:
     """For a quantile of any distribution: Nyblom's (1992) interpolated order statistics."""
@@ -152,6 +158,8 @@ class OrderStatistics:
         tail = (1 - level) / 2
         low = self._outer_end(self.ordered, self.probability, tail)
         high = self._outer_end(self.ordered[::-1], 1 - self.probability, tail)
+        open_below, open_above = beyond_reach(self.probability, len(self.ordered), level)
+        low, high = -math.inf if open_below else low, math.inf if open_above else high
         return min(low, self.value), max(high, self.value)
 
     @staticmethod

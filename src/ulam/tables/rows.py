@@ -76,7 +76,7 @@ def _not_finite(column: Column, row: int) -> InputError:
     value = next(value for value in column.values[row].flat if not np.isfinite(value))
     return InputError(
         f"{column.name!r} is {'NaN' if np.isnan(value) else value} at {column.place(row)}. "
-        'Correct or remove it, or pass nan_policy="omit" to leave such rows out.'
+        'Correct or remove it, or in Python pass nan_policy="omit".'
     )
 
 
