@@ -11,16 +11,16 @@ TURNS = 5
 SECONDS_A_TURN = 0.15
 
 
-def seconds(run: Callable[[], object]) -> float:
-    return in_turns(run)[0]
+def seconds(run: Callable[[], object], *, quick: bool = False) -> float:
+    return in_turns(run, turns=1 if quick else TURNS)[0]
 
 
-def in_turns(*runs: Callable[[], object]) -> list[float]:
+def in_turns(*runs: Callable[[], object], turns: int = TURNS) -> list[float]:
     """Each one's median time, after a call to warm up. Taking turns shares out the noise."""
     times: list[list[float]] = [[] for _ in runs]
     for run in runs:
         run()
-    for _ in range(TURNS):
+    for _ in range(turns):
         for run, taken in zip(runs, times, strict=True):
             deadline = time.perf_counter() + SECONDS_A_TURN
             while (start := time.perf_counter()) < deadline:

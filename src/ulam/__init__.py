@@ -12,6 +12,8 @@ from ulam.version import __version__
 if TYPE_CHECKING:
     from ulam.fitting.api import fit
     from ulam.fitting.result import Fit
+    from ulam.integration.api import integrate, volume
+    from ulam.integration.result import Integral
     from ulam.resampling.api import bootstrap, jackknife
     from ulam.resampling.results import Bootstrap, Jackknife
     from ulam.results.comparison import Comparison
@@ -25,6 +27,7 @@ __all__ = [
     "Estimate",
     "Fit",
     "InputError",
+    "Integral",
     "Jackknife",
     "Problem",
     "Result",
@@ -32,8 +35,10 @@ __all__ = [
     "__version__",
     "bootstrap",
     "fit",
+    "integrate",
     "jackknife",
     "read_table",
+    "volume",
 ]
 
 _HOMES = {
@@ -41,13 +46,16 @@ _HOMES = {
     "Comparison": "results.comparison",
     "Estimate": "results.estimate",
     "Fit": "fitting.result",
+    "Integral": "integration.result",
     "Jackknife": "resampling.results",
     "Problem": "results.result",
     "Result": "results.result",
     "bootstrap": "resampling.api",
     "fit": "fitting.api",
+    "integrate": "integration.api",
     "jackknife": "resampling.api",
     "read_table": "tables",
+    "volume": "integration.api",
 }
 
 

@@ -295,7 +295,9 @@ def test_a_loop_over_rows_is_not_traced():
         return y
 
     x = np.linspace(0, 1, 2000)
-    fit = ulam.fit(smoothed, x, smoothed(x, 2.0) + np.random.default_rng(0).normal(size=2000), p0=[1])
+    fit = ulam.fit(
+        smoothed, x, smoothed(x, 2.0) + np.random.default_rng(0).normal(size=2000), p0=[1]
+    )
     assert "entry by entry" in fit.notes[0]
 
 

@@ -10,6 +10,7 @@ import typer
 from ulam.cli.command import Command
 from ulam.cli.estimate import estimate
 from ulam.cli.fit import fit
+from ulam.cli.integrate import integrate, volume
 from ulam.version import __version__
 
 app = typer.Typer(
@@ -18,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _subcommand in (fit, estimate):
+for _subcommand in (fit, estimate, integrate, volume):
     app.command(cls=Command, no_args_is_help=True)(_subcommand)
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 BAD_INPUT = 2
 HAS_PROBLEMS = 3
 
-_FORMULA = re.compile(r"-(?!-|n[0-9]+$)")
+_FORMULA = re.compile(r"-(?!-|n[0-9][0-9e]*$)")
 
 
 class Command(TyperCommand):

@@ -1,6 +1,5 @@
 """Options that several subcommands take, and the NAME=VALUE form of their values."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -64,9 +63,14 @@ def number(text: str) -> float:
     return float(formula.evaluate({}))
 
 
-def span(text: str) -> tuple[float, float]:
+def ends(text: str) -> tuple[str, str]:
     """LOW:HIGH, where an end left out is infinite."""
     low, colon, high = (piece.strip() for piece in text.partition(":"))
     if not colon:
         raise InputError(f"Write a range as LOW:HIGH, such as 0:inf, not {text!r}.")
-    return number(low) if low else -math.inf, number(high) if high else math.inf
+    return low or "-inf", high or "inf"
+
+
+def span(text: str) -> tuple[float, float]:
+    low, high = map(number, ends(text))
+    return low, high

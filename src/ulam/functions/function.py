@@ -60,7 +60,7 @@ class Function:
         role = self.role.capitalize()
         if self.obstacle:
             return [f"{role} runs as plain Python, which is slow: {self.obstacle}."]
-        program = self.with_derivatives or self.program
+        program = vars(self).get("with_derivatives") or self.program  # Whichever is in use.
         if program is not None and program.uncompiled:
             name = program.uncompiled[0]
             return [f"{role} runs through NumPy, which is slower: {name} has no compiled form."]

@@ -56,7 +56,7 @@ def function_of_point(
     """
     texts = [given] if isinstance(given, str) else given
     if isinstance(texts, list | tuple) and texts and all(isinstance(text, str) for text in texts):
-        call = _OfFormulas(list(map(Formula, texts)), names, _constants(args))
+        call = _OfFormulas(list(map(Formula, texts)), names, constants_of(args))
         _require_known(call)
         batch = functools.partial(_call_vectorized, call, len(texts), role)
         return Function(call, names, len(texts), role, is_exact=True, batch=batch), call
@@ -76,7 +76,7 @@ def function_of_point(
     return function, _WithArguments(source, args, takes_scalar)
 
 
-def _constants(args: Any) -> dict[str, Any]:
+def constants_of(args: Any) -> dict[str, Any]:
     if isinstance(args, tuple) and not args:
         return {}
     try:

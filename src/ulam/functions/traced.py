@@ -161,6 +161,10 @@ class Traced(NDArrayOperatorsMixin):
         return () if self.node.length is None else (self.node.length,)
 
     @property
+    def T(self) -> Traced:
+        return self
+
+    @property
     def ndim(self) -> int:
         return len(self.shape)
 

@@ -1,0 +1,1 @@
+"""Integrals and volumes, by plain, quasi-random and adaptive Monte Carlo."""

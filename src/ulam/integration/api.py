@@ -1,0 +1,181 @@
+"""`ulam.integrate` and `ulam.volume`."""
+
+import math
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ulam.engine.scheduler import Scheduler
+from ulam.engine.seeds import Rng, choose_seed, key_of
+from ulam.errors import InputError, require_choice
+from ulam.functions.interpreter import GraphMismatch
+from ulam.functions.tiles import TileFunction
+from ulam.integration.integrand import Integrand, component_names
+from ulam.integration.result import Integral, summarise
+from ulam.integration.run import Job
+from ulam.integration.sampler import NotFinite
+from ulam.integration.strategy import Goal, integrate_by
+from ulam.results.level import DEFAULT_LEVEL, check_level
+
+Limits: TypeAlias = Sequence[Any] | Mapping[str, Any]
+
+DEFAULT_RTOL = 1e-3
+MAX_POINTS = 10**12
+
+_METHODS = {"auto": 2, "plain": 2, "sobol": 16, "vegas": 1024}
+"""With the fewest points that each can use."""
+_POINTS_THAT_REPAY_COMPILING = 50_000
+
+
+def integrate(
+    f: str | Sequence[str] | Callable[..., Any],
+    limits: Limits,
+    *,
+    n: int | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    method: str = "auto",
+    args: Any = (),
+    vectorized: bool = False,
+    level: float = DEFAULT_LEVEL,
+    compile: bool = True,
+    rng: Rng = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    executor: Executor | None = None,
+) -> Integral:
+    """Integrate a function of one or many variables.
+
+    Parameters
+    ----------
+    f
+        A formula, a list of formulas, or a function ``f(x, *args)`` of one point, of shape (d,),
+        that returns a number or an array.
+    limits
+        A (low, high) pair for each variable, in a list or in a dict by name. A limit may be
+        infinite, or a formula or function of other variables.
+    n
+        The evaluations to spend. Beside a tolerance, it is the most to spend.
+    rtol, atol
+        Stop once the error is within either. With none of the three, `rtol` is 0.001.
+    method
+        ``"plain"``, ``"sobol"``, ``"vegas"``, or ``"auto"``, which chooses by pilot runs between
+        Sobol points with and without a VEGAS map.
+    args
+        Further arguments for a function; for a formula, a dict of constants.
+    vectorized
+        Whether `f` takes many points at once, of shape (d, n).
+    level
+        The interval's coverage.
+    compile
+        False calls `f` as it is, without tracing it.
+    rng, workers, progress, executor
+        The seed; the number of threads; whether to show a bar; an executor in place of threads.
+
+    Examples
+    --------
+    >>> import ulam
+    >>> round(ulam.integrate("exp(-x^2)", {"x": ("-inf", "inf")}, rtol=1e-6).value ** 2, 4)
+    3.1416
+    """
+    require_choice("method", method, _METHODS)
+    options = {"vectorized": vectorized, "compile": compile, "is_condition": False}
+    integrand = Integrand.of(f, limits, args, **options)
+    names = component_names(f, integrand.users.rows, "integral")
+    scheduler = Scheduler(workers, progress, executor)
+    return _compute(
+        integrand, names, (n, rtol, atol), method, level, choose_seed(rng), scheduler
+    ).warned()
+
+
+def volume(
+    condition: str | Callable[..., Any],
+    limits: Limits,
+    *,
+    n: int | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    method: str = "auto",
+    args: Any = (),
+    vectorized: bool = False,
+    level: float = DEFAULT_LEVEL,
+    compile: bool = True,
+    rng: Rng = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    executor: Executor | None = None,
+) -> Integral:
+    """The volume of the part of a region in which a condition holds.
+
+    The parameters are those of `integrate`. `method` may also be ``"darts"``: hit or miss in a
+    box, with a binomial interval and the count in ``.hits``.
+
+    Examples
+    --------
+    >>> import ulam
+    >>> round(ulam.volume("x^2 + y^2 < 1", {"x": (-1, 1), "y": (-1, 1)}, rtol=1e-4).value, 2)
+    3.14
+    """
+    require_choice("method", method, [*_METHODS, "darts"])
+    options = {"vectorized": vectorized, "compile": compile, "is_condition": True}
+    integrand = Integrand.of(condition, limits, args, **options)
+    if method == "darts" and integrand.domain.volume is None:
+        raise InputError("Darts need a box with finite, constant limits. Use method='auto'.")
+    scheduler = Scheduler(workers, progress, executor)
+    return _compute(
+        integrand, ["volume"], (n, rtol, atol), method, level, choose_seed(rng), scheduler
+    ).warned()
+
+
+def _compute(
+    integrand: Integrand,
+    names: Sequence[str],
+    wanted: tuple[int | None, float | None, float | None],
+    method: str,
+    level: float,
+    seed: int,
+    scheduler: Scheduler,
+) -> Integral:
+    level, goal = check_level(level), _goal(integrand, method, *wanted)
+    function = TileFunction.of(
+        integrand.on_cube, repays_compiling=goal.budget > _POINTS_THAT_REPAY_COMPILING
+    )
+    job = Job(integrand, function, key_of(seed), scheduler)
+    try:
+        reading, maps = integrate_by(method, job, goal)
+        if visited := [m.telling_points for m in maps if m.telling_points is not None]:
+            integrand.on_cube.verify(np.vstack(visited))
+    except GraphMismatch as mismatch:
+        return _compute(integrand.untraced(mismatch), names, wanted, method, level, seed, scheduler)
+    except NotFinite as failure:
+        raise integrand.not_finite_at(*failure.args) from None
+    return summarise(reading, goal, names, is_darts=method == "darts", level=level, seed=seed)
+
+
+def _goal(integrand: Integrand, method: str, n: Any, rtol: Any, atol: Any) -> Goal:
+    for name, tolerance in (("rtol", rtol), ("atol", atol)):
+        if tolerance is not None and not (
+            isinstance(tolerance, numbers.Real) and 0 <= float(tolerance) < math.inf
+        ):
+            raise InputError(f"{name} must be a number from 0 up, not {tolerance!r}.")
+    if n is None:
+        if not (rtol or atol or (rtol is None and atol is None)):
+            raise InputError("A tolerance of zero cannot be met. Give a positive one, or n.")
+        return Goal(_default_cap(integrand), rtol or (0.0 if atol else DEFAULT_RTOL), atol or 0.0)
+    fewest = _METHODS.get(method, 2)
+    if not (isinstance(n, numbers.Real) and n % 1 == 0 and fewest <= float(n) <= MAX_POINTS):
+        raise InputError(
+            f"n must be a whole number from {fewest} to 10^12 for this method, not {n!r}."
+        )
+    return Goal(round(float(n)), (rtol or 0.0) if rtol or atol else None, atol or 0.0)
+
+
+def _default_cap(integrand: Integrand) -> int:
+    """Some seconds' worth of evaluations."""
+    program = integrand.on_cube.program
+    if program is None:
+        return 2**22 if integrand.users.batch is None else 2**26
+    return 2**26 if program.uncompiled else 2**33 // max(integrand.dimensions + program.rows, 4)

@@ -1,0 +1,213 @@
+"""An integral with its error, and the reasons not to trust it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ulam.arrays import Flags, Floats
+from ulam.errors import InputError, listed
+from ulam.integration.run import Reading
+from ulam.integration.strategy import DISAGREEMENT, FEWEST_EFFECTIVE_POINTS, HEAVY_TAIL, Goal
+from ulam.results.estimate import Estimate, Interval
+from ulam.results.level import check_level
+from ulam.results.result import Problem, Result
+from ulam.statistics.binomial import Binomial
+from ulam.statistics.intervals import Student, student_multiple
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class History(NamedTuple):
+    """The estimate after each doubling of the final run, with a column for each component."""
+
+    n: Floats
+    values: Floats
+    errors: Floats
+
+
+class Darts(NamedTuple):
+    names: Sequence[str]
+    points: Floats
+    inside: Flags
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Integral(Result):
+    """An integral or a volume. `n` counts every evaluation, pilot runs included.
+
+    Attributes
+    ----------
+    sampling
+        The method that gave the answer: plain, darts, sobol, vegas or vegas-sobol.
+    hits
+        For darts, how many fell inside.
+    history
+        The estimate against the number of points.
+    rate
+        The power of that number by which the error was falling.
+    """
+
+    sampling: str
+    hits: int | None
+    history: History
+    rate: float
+    darts: Darts | None = field(default=None, repr=False)
+
+    def points_needed(
+        self, *, rtol: float = 0.0, atol: float = 0.0, level: float | None = None
+    ) -> int:
+        """How many points in all would bring the error within a tolerance; `n` are spent already.
+
+        With `level`, it is the half-width of that interval that must be within it.
+        """
+        wanted = np.maximum(rtol * np.abs(self.values), atol)
+        if not (wanted > 0).all():
+            raise InputError("Give a positive rtol or atol; for a value of zero, atol.")
+        multiple = 1.0 if level is None else student_multiple(check_level(level), math.inf)
+        final = self.history.n[-1]
+        return math.ceil(
+            self.n - final + final * (multiple * self.errors / wanted).max() ** (1 / self.rate)
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return (
+            super().to_dict()
+            | {"sampling": self.sampling}
+            | ({} if self.hits is None else {"hits": self.hits})
+        )
+
+    def plot(self) -> Figure:
+        """The estimate and its error against the number of points; and the darts, if any."""
+        from ulam.integration.plots import draw_integral
+
+        return draw_integral(self)
+
+
+def summarise(
+    reading: Reading, goal: Goal, names: Sequence[str], *, is_darts: bool, level: float, seed: int
+) -> Integral:
+    run, integrand = reading.run, reading.run.job.integrand
+    history, values, errors = (
+        History(reading.counts, reading.values, reading.errors),
+        reading.value,
+        reading.error,
+    )
+    rules: list[Interval] = [
+        Student(v, e, reading.dof) for v, e in zip(values, errors, strict=True)
+    ]
+    hits, volume = int(reading.hits.max()), integrand.domain.volume
+    if is_darts or not hits:
+        # With no hits, this is the bound for an integrand of height 1.
+        scale = math.inf if volume is None else abs(volume)
+        shares = np.clip(history.values / scale, 0, 1)
+        history = history._replace(
+            errors=scale * np.sqrt(shares * (1 - shares) / history.n[:, None])
+        )
+        share = hits / reading.n
+        values = np.full(len(names), scale * share if hits else 0.0)
+        errors = np.full(
+            len(names), scale * (math.sqrt(share * (1 - share) / reading.n) or 1 / reading.n)
+        )
+        rules = [Binomial(hits, reading.n, scale)] * len(names)
+    sampling = (
+        "darts"
+        if is_darts
+        else "-".join(["vegas"] * run.is_mapped + ["sobol"] * run.is_sobol) or "plain"
+    )
+    variables = integrand.domain.names
+    rows = zip(names, values.tolist(), errors.tolist(), rules, strict=True)
+    return Integral(
+        estimates=[Estimate(n, v, e, rule, level, mc_error=e) for n, v, e, rule in rows],
+        factor=reading.factor() if names[1:] and hits else np.diag(errors),
+        level=level,
+        n=run.job.spent,
+        heading=[
+            f"Over {listed(variables) if len(variables) < 9 else f'{len(variables)} variables'}."
+        ],
+        method=_describe(sampling, reading, seed),
+        seed=seed,
+        problems=_problems(reading, goal, errors, is_darts=is_darts),
+        notes=integrand.on_cube.notes,
+        sampling=sampling,
+        hits=hits if is_darts else None,
+        history=history,
+        rate=reading.rate,
+        darts=_darts(reading) if is_darts else None,
+    )
+
+
+def _describe(sampling: str, reading: Reading, seed: int) -> str:
+    how = {
+        "plain": "Plain Monte Carlo",
+        "darts": f"Darts, with {int(reading.hits[0]):,} hits",
+        "sobol": f"Sobol points in {reading.dof + 1:.0f} replicates",
+        "vegas": "Random points under two VEGAS maps",
+        "vegas-sobol": f"Sobol points in {reading.dof + 1:.0f} replicates, under two VEGAS maps",
+    }
+    return f"{how[sampling]}; {reading.run.job.spent:,} evaluations, seed {seed}."
+
+
+def _problems(reading: Reading, goal: Goal, errors: Floats, *, is_darts: bool) -> list[Problem]:
+    if not reading.hits.any():
+        cause = (
+            f"All {reading.n:,} points gave zero, so at 95% under {3 / reading.n:.1g} of the "
+            "region's points count."
+        )
+        return [
+            Problem(
+                "no-hits",
+                cause,
+                "Narrow the limits, or shift and scale the variables to where it lies.",
+            )
+        ]
+    problems = []
+    effective = reading.effective_points[reading.hits > 0].min()
+    if not is_darts and reading.tail.max() > HEAVY_TAIL:
+        cause = (
+            "A few points carry the sum, so the error is too small, and the integral may diverge."
+        )
+        remedy = (
+            "Remove a singularity by a change of variable, such as x = t^2; for a peak, use more "
+            "points."
+        )
+        problems.append(Problem("heavy-tails", cause, remedy))
+    elif not is_darts and effective < min(FEWEST_EFFECTIVE_POINTS, reading.n / 20) / 3:
+        cause = (
+            f"About {effective:.0f} of {reading.n:,} points carry the sum, too few to show its "
+            "error."
+        )
+        problems.append(Problem("few-points", cause, "Use more points, or method='auto'."))
+    if reading.run.is_mapped and reading.disagreement > DISAGREEMENT:
+        cause = (
+            "Two independent adaptations give different answers, so each may have missed a peak."
+        )
+        problems.append(
+            Problem("adaptations-disagree", cause, "Split the region between the peaks.")
+        )
+    if (
+        goal.rtol is not None
+        and (errors > goal.tolerance(reading) * (1 + 1e-9))[reading.hits > 0].any()
+    ):
+        is_zero = (np.abs(reading.value) < 3 * errors).any()
+        remedy = "A value near zero needs atol." if is_zero else "Loosen it, or allow more with n."
+        problems.append(
+            Problem(
+                "tolerance-not-met",
+                f"The error is above the tolerance after {reading.run.job.spent:,} points.",
+                remedy,
+            )
+        )
+    return problems
+
+
+def _darts(reading: Reading) -> Darts | None:
+    """Some of the darts thrown, where there is a plane to show them in."""
+    domain, (units, values) = reading.run.job.integrand.domain, reading.run.tallies[0].specimens
+    is_plane = len(domain.names) in (2, 3)
+    return Darts(domain.names, domain.place(units.T)[0].T, values[:, 0] != 0) if is_plane else None

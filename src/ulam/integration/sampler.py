@@ -1,0 +1,110 @@
+"""Blocks of points from one source, and the tallies that they return."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ulam.arrays import Floats, Integers
+from ulam.engine.lanes import empty_lanes
+from ulam.engine.vector import LANES
+from ulam.functions.tiles import TileFunction
+from ulam.integration.kernel import BIN_BITS, CALL_FAILED, FINISHED, TOTALS, Room, Source, sample
+
+LARGEST_KEPT = 8
+
+# Vectors to a tile: compiled code wants the first-level cache, and Python few calls.
+_COMPILED_TILE, _PYTHON_TILE = 384, 8192
+
+
+class NotFinite(Exception):
+    """Its argument is a point of the unit cube at which the integrand is not finite."""
+
+
+class Tally(NamedTuple):
+    totals: Floats
+    """(levels, components, TOTALS, LANES)"""
+    largest: Floats
+    """(components, LARGEST_KEPT, LANES), in falling order."""
+    last_tile: tuple[Floats, Floats, int]
+    """The first block's last points and values, by lane, and how many there are."""
+
+    @property
+    def specimens(self) -> tuple[Floats, Floats]:
+        *arrays, count = self.last_tile
+        points, values = (a.swapaxes(1, 2).reshape(-1, a.shape[1])[:count] for a in arrays)
+        return points, values
+
+    def merge(self, later: Tally) -> Tally:
+        totals = later.totals.copy()
+        totals[: len(self.totals)] += self.totals
+        both = np.sort(np.concatenate([self.largest, later.largest], axis=1), axis=1)
+        return Tally(totals, both[:, : -LARGEST_KEPT - 1 : -1], self.last_tile)
+
+
+class Points(NamedTuple):
+    """The points of a block at which the integrand is not zero."""
+
+    bins: Integers
+    """(points, axes)"""
+    units: Floats
+    jacobians: Floats
+    sizes: Floats
+    """(points, components): the integrand's absolute values, without the map's Jacobian."""
+
+
+class Block(NamedTuple):
+    source: Source
+    points: range
+    """Starting at a multiple of `LANES`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    function: TileFunction
+    axes: int
+
+    def tally(self, block: Block) -> Tally:
+        vectors = _COMPILED_TILE if self.function.is_compiled else _PYTHON_TILE
+        return self._run(block, max(4, vectors // (self.axes + self.function.rows)))[0]
+
+    def points(self, block: Block) -> Points:
+        """For a mapped block, which is taken as one tile."""
+        room = self._run(block, len(block.points) // LANES)[1]
+        groups, lanes = np.nonzero(room.values.any(axis=1))
+        jacobians = room.jacobians[groups, lanes]
+        return Points(
+            (room.words[groups, :, lanes].view(np.uint64) >> 64 - BIN_BITS).astype(np.uint8),
+            room.points[groups, :, lanes],
+            jacobians,
+            np.abs(room.values[groups, :, lanes]) / jacobians[:, None],
+        )
+
+    def _run(self, block: Block, tile: int) -> tuple[Tally, Room]:
+        axes, components = self.axes, self.function.rows
+        levels = (-(-block.points.stop // LANES)).bit_length() + 1
+        tile = min(tile, -(-len(block.points) // LANES))
+        room = Room(
+            words=empty_lanes(tile, axes, dtype=np.int64),
+            points=empty_lanes(tile, axes),
+            jacobians=empty_lanes(tile),
+            values=empty_lanes(tile, components),
+            sobol=empty_lanes(1 + levels, axes, dtype=np.int64),
+        )
+        tally = Tally(
+            np.zeros((levels, components, TOTALS, LANES)),
+            np.zeros((components, LARGEST_KEPT, LANES)),
+            (room.points, room.values, (len(block.points) - 1) % (tile * LANES) + 1),
+        )
+        with self.function.pointer() as (pointer, failure):
+            first, count = block.points.start // LANES, len(block.points)
+            status = sample(block.source, pointer, first, count, room, *tally[:2])
+        if status == CALL_FAILED:
+            raise failure.error
+        if status != FINISHED:
+            sizes = np.abs(room.values).sum(axis=1).ravel()[:status]
+            group, lane = divmod(int(sizes.argmax()), LANES)  # A NaN counts as the largest.
+            raise NotFinite(room.points[group, :, lane].copy())
+        return tally, room
