@@ -1,4 +1,4 @@
-"""Coverage of the default integral on Genz's families: `python -m benchmarks.coverage.integrals`."""
+"""Coverage of integrals on Genz's families: `python -m benchmarks.coverage.integrals`."""
 
 import sys
 import warnings

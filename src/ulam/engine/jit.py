@@ -49,7 +49,7 @@ class _KernelCache(NullCache):  # type: ignore[misc]
         cache.write(f"{self.name}{signature}", compiled._reduce())
 
 
-_libraries: dict[str, Any] = {}
+_compiled: dict[str, tuple[int, Any]] = {}
 
 
 def compile_function(name: str, define: Callable[[ir.Module], None]) -> int:
@@ -57,10 +57,12 @@ def compile_function(name: str, define: Callable[[ir.Module], None]) -> int:
 
     The name must determine the function.
     """
-    with global_compiler_lock:
-        if name not in _libraries:
-            _libraries[name] = _load_or_compile(name, define)
-        return int(_libraries[name].get_pointer_to_function(name))
+    if name not in _compiled:
+        with global_compiler_lock:
+            if name not in _compiled:
+                library = _load_or_compile(name, define)
+                _compiled[name] = library.get_pointer_to_function(name), library
+    return _compiled[name][0]
 
 
 def _load_or_compile(name: str, define: Callable[[ir.Module], None]) -> Any:

@@ -4,6 +4,7 @@ A kernel views an array whose last axis has `LANES` entries through `as_lanes`, 
 writes and does arithmetic on whole vectors. `in_kernels` lets it call any function of vectors.
 """
 
+import ctypes
 import functools
 import math
 import operator
@@ -28,10 +29,10 @@ _VECTOR_BYTES = 8 * LANES
 
 
 def empty_lanes(*shape: int, dtype: type = np.float64) -> Any:
-    """An array of shape (*shape, LANES), aligned so that no vector straddles two cache lines."""
-    size = math.prod(shape) * LANES * np.dtype(dtype).itemsize
-    memory = np.empty(size + _VECTOR_BYTES, np.uint8)
-    return np.ndarray((*shape, LANES), dtype, memory, -memory.ctypes.data % _VECTOR_BYTES)
+    """Of shape (*shape, LANES) and 64-bit entries, aligned so that a vector is one cache line."""
+    memory: Any = np.empty((math.prod(shape) + 1) * _VECTOR_BYTES, np.uint8)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    return np.ndarray((*shape, LANES), dtype, memory, -address % _VECTOR_BYTES)
 
 
 class VectorType(types.Type):  # type: ignore[misc]
@@ -89,6 +90,32 @@ def gather(_: Any, table: Any, indices: Any) -> Any:
         return result
 
     return (_REALS(table, indices), lower) if table.layout == "C" else None
+
+
+@intrinsic
+def gather_pairs(_: Any, table: Any, indices: Any) -> Any:
+    """table[index] and table[index + 1] in each lane, for half the loads of two gathers."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(table)(context, builder, arguments[0]).data
+        pair = ir.VectorType(REALS.element, 2).as_pointer()
+        places = (builder.extract_element(arguments[1], vector.INDEX(k)) for k in range(LANES))
+        parts = [
+            builder.load(builder.bitcast(builder.gep(data, [k]), pair), align=8) for k in places
+        ]
+
+        def shuffled(a: Any, b: Any, order: range) -> Any:
+            return builder.shuffle_vector(
+                a, b, ir.VectorType(ir.IntType(32), len(order))(list(order))
+            )
+
+        while len(parts) > 2:
+            halves = zip(parts[::2], parts[1::2], strict=True)
+            parts = [shuffled(a, b, range(2 * a.type.count)) for a, b in halves]
+        both = [shuffled(parts[0], parts[1], range(k, 2 * LANES, 2)) for k in (0, 1)]
+        return context.make_tuple(builder, signature.return_type, both)
+
+    return (types.UniTuple(_REALS, 2)(table, indices), lower) if table.layout == "C" else None
 
 
 def in_kernels(function: F) -> F:

@@ -161,6 +161,8 @@ def _goal(integrand: Integrand, method: str, n: Any, rtol: Any, atol: Any) -> Go
             isinstance(tolerance, numbers.Real) and 0 <= float(tolerance) < math.inf
         ):
             raise InputError(f"{name} must be a number from 0 up, not {tolerance!r}.")
+    if integrand.domain.volume == 0:
+        return Goal(_METHODS.get(method, 2), None, 0.0)
     if n is None:
         if not (rtol or atol or (rtol is None and atol is None)):
             raise InputError("A tolerance of zero cannot be met. Give a positive one, or n.")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import graphlib
 import inspect
 import math
@@ -52,9 +53,7 @@ class Domain:
             pairs = list(given.values() if is_named else given)
         except TypeError:
             pairs = []
-        is_bare = (
-            not is_named and len(pairs) == 2 and not any(map(np.ndim, np.array(pairs, object)))
-        )
+        is_bare = not is_named and len(pairs) == 2 and isinstance(pairs[0], numbers.Real | str)
         pairs = [pairs] if is_bare else pairs
         if not 0 < len(pairs) <= MAX_DIMENSIONS:
             raise InputError(
@@ -70,23 +69,26 @@ class Domain:
     def names(self) -> list[str]:
         return list(self.limits)
 
-    @property
+    @functools.cached_property
     def is_nested(self) -> bool:
         return any(isinstance(end, _Nested) for pair in self.limits.values() for end in pair)
 
-    @property
+    @functools.cached_property
+    def _ends(self) -> Floats:
+        return np.array(list(self.limits.values())).T
+
+    @functools.cached_property
     def volume(self) -> float | None:
         """Signed, for a finite box; otherwise None."""
-        if self.is_nested or not np.isfinite(ends := np.array(list(self.limits.values()))).all():
+        if self.is_nested or not np.isfinite(self._ends).all():
             return None
-        return math.prod((ends[:, 1] - ends[:, 0]).tolist())
+        return math.prod((self._ends[1] - self._ends[0]).tolist())
 
     def place(self, unit: Any) -> tuple[Any, Any]:
         """The point and the Jacobian, for a traced point of the cube or a batch (variables, n)."""
         is_batch = isinstance(unit, np.ndarray)
         if (volume := self.volume) is not None:
-            ends = np.array(list(self.limits.values())).T
-            low, high = ends[..., None] if is_batch else ends
+            low, high = self._ends[..., None] if is_batch else self._ends
             return low + (high - low) * unit, volume
         known, jacobian, units = (
             dict(self.constants),
@@ -159,6 +161,8 @@ def _outer_first(limits: Mapping[str, tuple[Limit, Limit]]) -> list[str]:
         name: [need for end in pair if isinstance(end, _Nested) for need in end.needs]
         for name, pair in limits.items()
     }
+    if not any(needs.values()):
+        return list(limits)
     try:
         return list(graphlib.TopologicalSorter(needs).static_order())
     except graphlib.CycleError as cycle:

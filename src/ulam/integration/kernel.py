@@ -15,7 +15,7 @@ from ulam.engine.lanes import (
     any_lane,
     as_lanes,
     fma,
-    gather,
+    gather_pairs,
     lane_numbers,
     larger,
     spread,
@@ -133,9 +133,8 @@ def _through_map(edges: Floats, words: Lanes, point: Lanes) -> Lanes:
     """A word's leading bits pick a bin, and the rest a place in it. Gives the Jacobian."""
     jacobian = spread(1.0)
     for axis in range(len(words)):
-        bins = words[axis] >> (64 - BIN_BITS)
-        left = gather(edges[axis], bins)
-        width = gather(edges[axis, 1:], bins) - left
+        left, right = gather_pairs(edges[axis], words[axis] >> (64 - BIN_BITS))
+        width = right - left
         place = fma(to_uniform(words[axis] << BIN_BITS), width, left)
         point[axis] = where(place < _BELOW_ONE, place, _BELOW_ONE)
         jacobian *= BINS * width
@@ -148,11 +147,14 @@ def _add(values: Lanes, count: int, level: float, totals: Lanes, largest: Lanes)
     last = len(values) - 1
     is_wanted = lane_numbers(last * LANES) < count
     values[last] = where(is_wanted, values[last], 0.0)
-    size = nonzero = peak = spread(0.0)
+    size = nonzero = peak = total = squares = spread(0.0)
     for group in range(len(values)):
         magnitude = abs(values[group])
         size, peak = size + magnitude, larger(magnitude, peak)
         nonzero += where(magnitude > 0.0, 1.0, 0.0)
+        if group < last:
+            offset = values[group] - level
+            total, squares = total + offset, fma(offset, offset, squares)
     if any_lane(size - size != 0.0):
         return False
     if any_lane(peak > largest[-1]):
@@ -162,15 +164,16 @@ def _add(values: Lanes, count: int, level: float, totals: Lanes, largest: Lanes)
     peak = larger(peak, abs(level))
     slot = 2 if any_lane(peak > 1e135) else 1 if any_lane(peak > 1e-120) else 0
     scale = SQUARE_SCALES[slot]
-    total = where(is_wanted, values[last] - level, 0.0)
-    squares = (total * scale) * (total * scale)
-    for group in range(last):
-        offset = values[group] - level
-        total, squares = total + offset, fma(offset * scale, offset * scale, squares)
-    totals[SUM] += total
+    if slot != 1 and any_lane(peak > 0.0):
+        squares = spread(0.0)
+        for group in range(last):
+            offset = (values[group] - level) * scale
+            squares = fma(offset, offset, squares)
+    offset = where(is_wanted, values[last] - level, 0.0)
+    totals[SUM] += total + offset
     totals[SIZE] += size
     totals[NONZERO] += nonzero
-    totals[SQUARES + slot] += squares
+    totals[SQUARES + slot] += fma(offset * scale, offset * scale, squares)
     return True
 
 

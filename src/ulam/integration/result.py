@@ -93,28 +93,18 @@ def summarise(
     reading: Reading, goal: Goal, names: Sequence[str], *, is_darts: bool, level: float, seed: int
 ) -> Integral:
     run, integrand = reading.run, reading.run.job.integrand
-    history, values, errors = (
-        History(reading.counts, reading.values, reading.errors),
-        reading.value,
-        reading.error,
-    )
+    history = History(reading.counts, reading.values, reading.errors)
+    values, errors, hits = reading.value, reading.error, int(reading.hits.max())
     rules: list[Interval] = [
         Student(v, e, reading.dof) for v, e in zip(values, errors, strict=True)
     ]
-    hits, volume = int(reading.hits.max()), integrand.domain.volume
     if is_darts or not hits:
         # With no hits, this is the bound for an integrand of height 1.
-        scale = math.inf if volume is None else abs(volume)
-        shares = np.clip(history.values / scale, 0, 1)
-        history = history._replace(
-            errors=scale * np.sqrt(shares * (1 - shares) / history.n[:, None])
-        )
+        scale = math.inf if (volume := integrand.domain.volume) is None else abs(volume)
         share = hits / reading.n
         values = np.full(len(names), scale * share if hits else 0.0)
-        errors = np.full(
-            len(names), scale * (math.sqrt(share * (1 - share) / reading.n) or 1 / reading.n)
-        )
-        rules = [Binomial(hits, reading.n, scale)] * len(names)
+        error = scale * (math.sqrt(share * (1 - share) / reading.n) or 1 / reading.n)
+        errors, rules = np.full(len(names), error), [Binomial(hits, reading.n, scale)] * len(names)
     sampling = (
         "darts"
         if is_darts
@@ -154,18 +144,12 @@ def _describe(sampling: str, reading: Reading, seed: int) -> str:
 
 
 def _problems(reading: Reading, goal: Goal, errors: Floats, *, is_darts: bool) -> list[Problem]:
+    if reading.run.job.integrand.domain.volume == 0:
+        return []
     if not reading.hits.any():
-        cause = (
-            f"All {reading.n:,} points gave zero, so at 95% under {3 / reading.n:.1g} of the "
-            "region's points count."
-        )
-        return [
-            Problem(
-                "no-hits",
-                cause,
-                "Narrow the limits, or shift and scale the variables to where it lies.",
-            )
-        ]
+        cause = f"All {reading.n:,} points gave zero, which gives only an upper bound."
+        remedy = "Narrow the limits, or shift and scale the variables to where it lies."
+        return [Problem("no-hits", cause, remedy)]
     problems = []
     effective = reading.effective_points[reading.hits > 0].min()
     if not is_darts and reading.tail.max() > HEAVY_TAIL:

@@ -22,6 +22,8 @@ from ulam.integration.sampler import Block, Points, Sampler, Tally
 from ulam.integration.sobol import direction_numbers
 from ulam.statistics.tails import tail_exponent
 
+NO_MAP = np.empty((0, 0))
+
 _EPSILON = float(np.finfo(float).eps)
 _COMPILED_BLOCK, _PYTHON_BLOCK = 2**21, 2**15
 """Coordinates to a block: a millisecond or two."""
@@ -41,10 +43,9 @@ class Job:
     spent: int = 0
     _streams: Iterator[int] = field(default_factory=itertools.count)
 
-    def source(self, edges: Floats | None, *, is_sobol: bool) -> Source:
+    def source(self, edges: Floats, *, is_sobol: bool) -> Source:
         axes = self.integrand.dimensions
         directions = direction_numbers(axes) if is_sobol else np.empty((0, 0), np.int64)
-        edges = np.empty((0, 0)) if edges is None else edges
         return Source(self.key, next(self._streams), directions, edges, self.integrand.level)
 
     def tallies(self, sources: Sequence[Source], points: range) -> Iterator[tuple[int, Tally]]:
@@ -85,17 +86,15 @@ class Job:
 class Run:
     """Equally many points from each of a few sources, one for each map."""
 
-    def __init__(self, job: Job, maps: Sequence[Floats | None], *, is_sobol: bool) -> None:
-        self.job, self.is_sobol, self.is_mapped = job, is_sobol, maps[0] is not None
+    def __init__(self, job: Job, maps: Sequence[Floats], *, is_sobol: bool) -> None:
+        self.job, self.is_sobol, self.is_mapped = job, is_sobol, maps[0] is not NO_MAP
         self.sources = [job.source(edges, is_sobol=is_sobol) for edges in maps]
         self.tallies: dict[int, Tally] = {}
         self.each = 0
 
     def extend(self, each: int) -> Reading:
-        for source, tally in self.job.tallies(self.sources, range(self.each, each)):
-            self.tallies[source] = (
-                self.tallies[source].merge(tally) if source in self.tallies else tally
-            )
+        for k, tally in self.job.tallies(self.sources, range(self.each, each)):
+            self.tallies[k] = self.tallies[k].merge(tally) if k in self.tallies else tally
         self.each = each
         return Reading(self)
 
@@ -107,14 +106,14 @@ class Reading:
     """
 
     def __init__(self, run: Run) -> None:
-        self.run, self.n = run, run.each * len(run.sources)
+        self.run, self.n = run, run.each * len(run.tallies)
         integrand, tallies = run.job.integrand, run.tallies.values()
         groups = -(-run.each // LANES)
         levels = (groups - 1).bit_length() + 1
         self._by_lane = np.concatenate([t.totals[:levels] for t in tallies], axis=-1).cumsum(axis=0)
         self._largest = np.concatenate([tally.largest for tally in tallies], axis=-1)
         totals = self._by_lane.sum(axis=-1)
-        self.counts = np.minimum(LANES << np.arange(levels), run.each) * len(run.sources)
+        self.counts = np.minimum(LANES << np.arange(levels), run.each) * len(run.tallies)
         counts = self.counts[:, None].astype(float)
         offsets = totals[..., SUM] / counts
         self.values = integrand.level + offsets
@@ -182,7 +181,7 @@ class Reading:
     @property
     def disagreement(self) -> float:
         """Student's t between the first two sources."""
-        if len(self.run.sources) < 2:
+        if len(self.run.tallies) < 2:
             return 0.0
         first, second = (
             self._by_lane[-1, :, SUM, :LANES],

@@ -9,7 +9,7 @@ import numpy as np
 
 from ulam.arrays import Floats
 from ulam.engine.vector import LANES
-from ulam.integration.run import Job, Reading, Run
+from ulam.integration.run import NO_MAP, Job, Reading, Run
 from ulam.integration.vegas import Map, blended
 
 FEWEST_EFFECTIVE_POINTS = 100
@@ -19,6 +19,7 @@ DISAGREEMENT = 6.0
 _SMALLEST_PILOTED_BUDGET = 4096
 _MAPPED_COST = 1.5
 _LARGEST_PILOT = 2**19
+_PATIENCE = 2**11
 
 
 @dataclass(frozen=True)
@@ -38,13 +39,19 @@ class Goal:
         wanted = np.maximum(
             self.tolerance(reading), is_zero * 0.01 * (self.rtol or 0) * reading.size
         )
-        with np.errstate(all="ignore"):
-            return float(np.nan_to_num(reading.error / wanted, nan=0.0, posinf=1e9).max())
+        pairs = zip(reading.error.tolist(), wanted.tolist(), strict=True)
+        return max(min(error / goal, 1e9) if goal else 1e9 * bool(error) for error, goal in pairs)
 
-    def points_needed(self, reading: Reading) -> float:
-        if self.rtol is None:
-            return self.budget
-        return min(reading.n * self.shortfall(reading) ** (1 / reading.rate), self.budget)
+    def needs_more_than(self, reading: Reading, points: float) -> bool:
+        """Whether going on as this run is going would take more than so many points."""
+        if not is_well_sampled(reading):
+            return True
+        needed = (
+            math.inf
+            if self.rtol is None
+            else reading.n * self.shortfall(reading) ** (1 / reading.rate)
+        )
+        return min(needed, self.budget) > points
 
 
 def is_well_sampled(reading: Reading) -> bool:
@@ -55,96 +62,95 @@ def is_well_sampled(reading: Reading) -> bool:
 
 def integrate_by(method: str, job: Job, goal: Goal) -> tuple[Reading, list[Map]]:
     """The final run's reading, and any maps that were adapted on the way."""
+    size = min(_pilot_size(job), _power_of_two(max(goal.budget // 64, 4 * LANES)))
+    is_sobol = method == "sobol" or (method == "auto" and goal.budget >= 16 * LANES)
     maps: list[Map] = []
-    is_sobol, start = method in ("auto", "sobol"), 4 * _pilot_size(job)
-    if method == "auto" and goal.budget < 16 * LANES:
-        is_sobol = False
-    if method == "vegas" or (method == "auto" and goal.budget >= _SMALLEST_PILOTED_BUDGET):
-        maps, start = _explore(job, goal, is_sobol=is_sobol)
+    start = 4 * _pilot_size(job)
+    if method == "vegas":
+        maps, pilot = _adapted(job, goal, size, is_sobol=False)
+        start = _start(goal, pilot)
+    elif method == "auto" and goal.budget >= _SMALLEST_PILOTED_BUDGET:
+        pilot = Run(job, [NO_MAP] * 2, is_sobol=True).extend(2 * size)
+        # Adapting costs Python's time, in which compiled code would finish a short job.
+        is_short = not goal.needs_more_than(pilot, size * (128 if job.function.is_compiled else 16))
+        if is_short and goal.rtol is not None:
+            return _run_to_tolerance(pilot, goal, _power_of_two(goal.budget // 2)), []
+        if not is_short:
+            maps, pilot = _better_of(pilot, *_adapted(job, goal, size, is_sobol=True))
+        start = _start(goal, pilot)
+
+    # Whatever was chosen starts afresh, so that a pilot's luck never reaches the answer.
     left = goal.budget - job.spent
-    edges: list[Floats | None] = [m.edges for m in maps] or [None] * (1 + is_sobol)
+    edges = [map_.edges for map_ in maps] or [NO_MAP] * (1 + is_sobol)
     if goal.rtol is None and is_sobol and left // 3 >= _power_of_two(left // 2):
         edges.append(edges[0])  # A third source uses more of a budget that is no power of two.
     run = Run(job, edges, is_sobol=is_sobol)
     most = _power_of_two(left // len(edges)) if is_sobol else left // len(edges)
     if goal.rtol is None:
         return run.extend(most), maps
-    return _run_to_tolerance(run, goal, start // len(edges), most), maps
+    return _run_to_tolerance(run.extend(min(start // len(edges), most)), goal, most), maps
 
 
-def _run_to_tolerance(run: Run, goal: Goal, each: int, most: int) -> Reading:
-    patience = 2**11 * _pilot_size(run.job)
-    while True:
-        reading = run.extend(min(each, most))
+def _run_to_tolerance(reading: Reading, goal: Goal, most: int) -> Reading:
+    run = reading.run
+    while run.each < most:
         shortfall = goal.shortfall(reading)
         # A singularity's tail stays heavy for ever, where a peak's gives out.
-        is_hopeless = reading.n >= patience and reading.tail.max() > HEAVY_TAIL
-        if each >= most or is_hopeless or (shortfall <= 1 and is_well_sampled(reading)):
-            return reading
+        is_hopeless = (
+            reading.n >= _PATIENCE * _pilot_size(run.job) and reading.tail.max() > HEAVY_TAIL
+        )
+        if is_hopeless or (shortfall <= 1 and is_well_sampled(reading)):
+            break
         if run.is_sobol:
-            each *= _power_of_two(int(np.clip(shortfall, 2, 16)))
+            growth: float = _power_of_two(int(min(max(1.4 * shortfall, 2), 16)))
         else:
-            growth = np.clip(1.05 * shortfall**2, 1.2 if is_well_sampled(reading) else 4, 32)
-            each = LANES * math.ceil(each * growth / LANES)
+            growth = min(max(1.05 * shortfall**2, 1.2 if is_well_sampled(reading) else 4), 32)
+        reading = run.extend(min(LANES * math.ceil(run.each * growth / LANES), most))
+    return reading
 
 
-def _explore(job: Job, goal: Goal, *, is_sobol: bool) -> tuple[list[Map], int]:
-    """The maps to use, if they help, and the points with which to start the final run."""
-    size = min(_pilot_size(job), _power_of_two(max(goal.budget // 64, 4 * LANES)))
-    budget = goal.budget / 3
-
-    def pilot(maps: list[Map]) -> Reading:
-        return Run(job, [m.edges for m in maps] or [None, None], is_sobol=is_sobol).extend(2 * size)
-
-    def is_worth_more(reading: Reading, cost: float) -> bool:
-        return not is_well_sampled(reading) or goal.points_needed(reading) > cost
-
-    unmapped = pilot([]) if is_sobol else None
-    # Adapting costs Python's time, in which compiled code would finish a short job.
-    if unmapped and not is_worth_more(unmapped, size * (128 if job.function.is_compiled else 16)):
-        return [], _start(goal, unmapped)
+def _adapted(job: Job, goal: Goal, size: int, *, is_sobol: bool) -> tuple[list[Map], Reading]:
+    """Two maps, refined for as long as that is cheap beside the final run, and a trial of them."""
+    budget, evenness = goal.budget / 3, 0.0
     maps = [Map.even(job.integrand.dimensions, size) for _ in range(2)]
     while True:
-        _adapt(job, maps, budget)
-        if (mapped := pilot(maps)).disagreement > DISAGREEMENT / 1.5:
+        trial = _adapt(job, maps, budget, 2 * size, is_sobol)
+        if trial.disagreement > DISAGREEMENT / 1.5:
             # One has found a peak that the other has not.
             maps = [Map(blended(maps), 2 * map_.size) for map_ in maps]
-            _adapt(job, maps, budget)
-            mapped = pilot(maps)
-        if (
-            size >= _LARGEST_PILOT
-            or job.spent + 64 * size > budget
-            or not is_worth_more(mapped, 512 * size)
-        ):
-            break
+            trial = _adapt(job, maps, budget, 2 * size, is_sobol)
+        # Larger steps are worth their cost only while they make the terms more even.
+        previous, evenness = evenness, float(trial.effective_points.min()) / trial.n
+        has_levelled_off = is_well_sampled(trial) and evenness < 1.15 * previous < 0.5
+        is_affordable = size < _LARGEST_PILOT and job.spent + 64 * size <= budget
+        if has_levelled_off or not (is_affordable and goal.needs_more_than(trial, 512 * size)):
+            return maps, trial
         size *= 4
         for map_ in maps:
             map_.size = max(map_.size, size)
-    if unmapped is None:
-        return maps, _start(goal, mapped)
-    if unmapped.n < mapped.n:
-        unmapped = unmapped.run.extend(mapped.run.each)
-    if _is_map_better(unmapped, mapped, _MAPPED_COST if job.function.is_compiled else 1.0):
-        return maps, _start(goal, mapped)
-    return [], _start(goal, unmapped)
 
 
-def _adapt(job: Job, maps: list[Map], budget: float) -> None:
+def _adapt(job: Job, maps: list[Map], budget: float, trial_size: int, is_sobol: bool) -> Reading:
     first, second = maps
     first.adapt(job, (job.spent + budget) / 2)
     second.adapt(job, budget)
+    return Run(job, [first.edges, second.edges], is_sobol=is_sobol).extend(trial_size)
 
 
-def _is_map_better(unmapped: Reading, mapped: Reading, cost: float) -> bool:
-    if not is_well_sampled(unmapped):
-        return bool(mapped.hits.any())
-    ratios = mapped.error[unmapped.error > 0] / unmapped.error[unmapped.error > 0]
-    return is_well_sampled(mapped) and ratios.size > 0 and cost * ratios.max() < 1
+def _better_of(unmapped: Reading, maps: list[Map], mapped: Reading) -> tuple[list[Map], Reading]:
+    if unmapped.n < mapped.n:
+        unmapped = unmapped.run.extend(mapped.run.each)
+    if is_well_sampled(unmapped):
+        cost = _MAPPED_COST if mapped.run.job.function.is_compiled else 1.0
+        is_better = is_well_sampled(mapped) and (cost * mapped.error <= unmapped.error).all()
+    else:
+        is_better = mapped.hits.any()
+    return (maps, mapped) if is_better else ([], unmapped)
 
 
 def _start(goal: Goal, pilot: Reading) -> int:
     """As many points as would do if the error fell as 1/N."""
-    return pilot.n * _power_of_two(int(np.clip(goal.shortfall(pilot) * 1.5, 1, 64)))
+    return pilot.n * _power_of_two(int(min(max(1.4 * goal.shortfall(pilot), 1), 64)))
 
 
 def _pilot_size(job: Job) -> int:

@@ -55,11 +55,14 @@ class Map:
             if not (np.diff(refined) > _FINEST * refined[:, 1:]).all():
                 return
             self.edges = refined
-            previous, efficiency = efficiency, 0.0 if is_tempered else effective / self.size
-            if not is_tempered and (efficiency < 1.3 * previous or efficiency > 0.7):
+            previous, efficiency = (
+                efficiency,
+                0.0 if is_tempered else effective / self.size,
+            )
+            if not is_tempered and not 1.3 * previous <= efficiency <= 0.7:
                 return
             stalls += is_tempered
-            if stalls and stalls % 3 == 0 and points.bins.size < _MAX_KEPT_COORDINATES:
+            if is_tempered and stalls % 3 == 0 and points.bins.size < _MAX_KEPT_COORDINATES:
                 self.size *= 2
             # Once the map has found a small region, most points hit it.
             while self.size > 2**14 and len(points.bins) * 64 < self.size:
