@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from ulam.fitting.result import Fit
     from ulam.integration.api import integrate, volume
     from ulam.integration.result import Integral
+    from ulam.mcmc.any_state import metropolis
+    from ulam.mcmc.api import sample
+    from ulam.mcmc.result import Samples
     from ulam.resampling.api import bootstrap, jackknife
     from ulam.resampling.results import Bootstrap, Jackknife
     from ulam.results.comparison import Comparison
@@ -31,13 +34,16 @@ __all__ = [
     "Jackknife",
     "Problem",
     "Result",
+    "Samples",
     "UnreliableResultWarning",
     "__version__",
     "bootstrap",
     "fit",
     "integrate",
     "jackknife",
+    "metropolis",
     "read_table",
+    "sample",
     "volume",
 ]
 
@@ -50,11 +56,14 @@ _HOMES = {
     "Jackknife": "resampling.results",
     "Problem": "results.result",
     "Result": "results.result",
+    "Samples": "mcmc.result",
     "bootstrap": "resampling.api",
     "fit": "fitting.api",
     "integrate": "integration.api",
     "jackknife": "resampling.api",
+    "metropolis": "mcmc.any_state",
     "read_table": "tables",
+    "sample": "mcmc.api",
     "volume": "integration.api",
 }
 

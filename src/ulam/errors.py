@@ -1,6 +1,7 @@
 """The one exception and the one warning that Ulam raises, and helpers for wording them."""
 
 import difflib
+import numbers
 from collections.abc import Iterable
 
 
@@ -30,3 +31,12 @@ def require_choice(option: str, value: object, choices: Iterable[str]) -> None:
     choices = list(choices)
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{option} must be {listed(map(repr, choices), 'or')}, not {value!r}.")
+
+
+def require_count(option: str, value: object, fewest: int, most: int) -> int:
+    """A whole number in a range, which may be written as a float such as 1e6."""
+    if not (isinstance(value, numbers.Real) and value % 1 == 0 and fewest <= float(value) <= most):
+        raise InputError(
+            f"{option} must be a whole number from {fewest:,} to {most:,}, not {value!r}."
+        )
+    return round(float(value))

@@ -46,7 +46,11 @@ def compile_program(program: Program) -> Compiled:
 
 def _stored_nodes(program: Program) -> list[int]:
     nodes = program.nodes
-    stored = {k for k, node in enumerate(nodes) if node.op in ("concatenate", "cumsum", "matvec")}
+    stored = {
+        k
+        for k, node in enumerate(nodes)
+        if node.op in ("concatenate", "cumsum", "matvec", "scatter")
+    }
     stored |= {node.args[0] for node in nodes if node.op == "take"}
     stored |= {node.args[1] for node in nodes if node.op == "matvec"}
     return sorted(k for k in stored if nodes[k].args)
@@ -106,6 +110,8 @@ class _Writer:
             node = self.nodes[position]
             if node.op == "concatenate":
                 self._concatenate(position)
+            elif node.op == "scatter":
+                self._scatter(position)
             else:
                 by_length[node.length or self.nodes[node.args[0]].length].append(position)
         for length, positions in by_length.items():
@@ -144,6 +150,15 @@ class _Writer:
                 (value,) = self._entries([part], index)
                 self._write(self.scratch[position], self.builder.add(start, index), value)
             start = self.builder.add(start, length)
+
+    def _scatter(self, position: int) -> None:
+        (values, indices), address = self.nodes[position].args, self.scratch[position]
+        with self._loop(self.lengths[self.nodes[position].length or 0]) as index:
+            self._write(address, index, constant(self.builder, 0.0))
+        with self._loop(self.lengths.get(self.nodes[indices].length or 0, INDEX(1))) as index:
+            place = self._read(self.constants[self.nodes[indices].attribute], index, INDEX)
+            so_far = Vector(self.builder, self._read(address, place, REALS))
+            self._write(address, place, so_far + self._entries([values], index)[0])
 
     def _entries(self, positions: list[int], index: ir.Value) -> list[Vector]:
         """Each node's entry at `index`, computing all that they need once."""

@@ -42,7 +42,8 @@ def _tangents(value: Traced, of_args: list[Tangents]) -> Tangents:
     if node.op in OPERATIONS:
         terms = _elementwise_terms(value, args, of_args)
         return {k: functools.reduce(operator.add, parts) for k, parts in terms.items()}
-    return {k: _reduce_tangent(value, args[0], of_args[0][k]) for k in inputs}
+    partial = reduction_partial(value, args[0])
+    return {k: recorder.reduce("sum", chained(partial, of_args[0][k])) for k in inputs}
 
 
 def _elementwise_terms(
@@ -53,11 +54,11 @@ def _elementwise_terms(
         if rule is not None and tangents:
             partial = value.recorder.lift(rule(*args, value) if callable(rule) else rule)
             for k, tangent in tangents.items():
-                terms.setdefault(k, []).append(_chain(partial, tangent))
+                terms.setdefault(k, []).append(chained(partial, tangent))
     return terms
 
 
-def _chain(partial: Traced, tangent: Traced) -> Traced:
+def chained(partial: Traced, tangent: Traced) -> Traced:
     for unit, other in ((partial, tangent), (tangent, partial)):
         if unit.node.op != "literal" or abs(unit.node.attribute) != 1:
             continue
@@ -72,19 +73,20 @@ def _map_linearly(value: Traced, args: list[Traced], tangents: list[Traced | Non
     recorder, node = value.recorder, value.node
     fixed = {"take": 1, "matvec": 0}.get(node.op)
     mapped = [
-        arg if slot == fixed else _shaped_like(arg, tangent)
+        arg if slot == fixed else shaped_like(arg, tangent)
         for slot, (arg, tangent) in enumerate(zip(args, tangents, strict=True))
     ]
     return recorder.emit(node.op, mapped, node.length)
 
 
-def _shaped_like(value: Traced, tangent: Traced | None) -> Traced:
+def shaped_like(value: Traced, tangent: Traced | None) -> Traced:
     if tangent is None:
         return value.recorder.lift(np.zeros(value.shape))
     return tangent if tangent.shape == value.shape else tangent * np.ones(value.shape)
 
 
-def _reduce_tangent(value: Any, array: Any, tangent: Traced) -> Traced:
+def reduction_partial(value: Any, array: Any) -> Traced:
+    """The derivative of a product or an extreme by each entry."""
     if value.node.op == "prod":
         # Dividing the product by each factor would fail where one is zero.
         is_zero = array == 0
@@ -93,7 +95,7 @@ def _reduce_tangent(value: Any, array: Any, tangent: Traced) -> Traced:
     else:
         is_extreme = array == value
         partial = is_extreme / np.sum(is_extreme)
-    return value.recorder.reduce("sum", _chain(value.recorder.lift(partial), tangent))
+    return value.recorder.lift(partial)
 
 
 def is_linear(trace: Trace, inputs: Collection[int]) -> bool:

@@ -7,6 +7,7 @@ input          entries of the point, from position `attribute`
 constant       captured number or array `attribute`, supplied at run time
 literal        the number `attribute`, which is part of the structure
 take           an array's entries at constant indices
+scatter        the reverse: values added up at constant indices, in an array of zeros
 concatenate    scalars and arrays, end to end
 cumsum         running totals
 matvec         a constant matrix times an array

@@ -116,6 +116,11 @@ def apply(node: Node, args: list[Any]) -> Any:
             return node.attribute(*args).astype(float, copy=False)
         case "take":
             return args[0][..., np.atleast_1d(args[1])]
+        case "scatter":
+            values = np.atleast_2d(args[0])
+            totals = np.zeros((len(values), node.length or 1))
+            np.add.at(totals.T, np.atleast_1d(args[1]), values.T)
+            return totals
         case "quantile":
             return _quantile(args[0], node.attribute)
         case "cumsum":

@@ -10,7 +10,7 @@ import numpy as np
 
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import Rng, choose_seed, key_of
-from ulam.errors import InputError, require_choice
+from ulam.errors import InputError, require_choice, require_count
 from ulam.functions.interpreter import GraphMismatch
 from ulam.functions.tiles import TileFunction
 from ulam.integration.integrand import Integrand, component_names
@@ -167,12 +167,8 @@ def _goal(integrand: Integrand, method: str, n: Any, rtol: Any, atol: Any) -> Go
         if not (rtol or atol or (rtol is None and atol is None)):
             raise InputError("A tolerance of zero cannot be met. Give a positive one, or n.")
         return Goal(_default_cap(integrand), rtol or (0.0 if atol else DEFAULT_RTOL), atol or 0.0)
-    fewest = _METHODS.get(method, 2)
-    if not (isinstance(n, numbers.Real) and n % 1 == 0 and fewest <= float(n) <= MAX_POINTS):
-        raise InputError(
-            f"n must be a whole number from {fewest} to 10^12 for this method, not {n!r}."
-        )
-    return Goal(round(float(n)), (rtol or 0.0) if rtol or atol else None, atol or 0.0)
+    budget = require_count("n", n, _METHODS.get(method, 2), MAX_POINTS)
+    return Goal(budget, (rtol or 0.0) if rtol or atol else None, atol or 0.0)
 
 
 def _default_cap(integrand: Integrand) -> int:

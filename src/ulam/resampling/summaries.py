@@ -4,7 +4,6 @@ Replicates arrive as shifts from the full-data values, which keeps their digits.
 """
 
 import math
-import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -14,7 +13,7 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.engine.accumulators import Moments
 from ulam.engine.linalg import norms
-from ulam.errors import InputError, listed
+from ulam.errors import InputError, listed, require_count
 from ulam.resampling.leave_outs import LeaveOuts
 from ulam.results.estimate import Estimate, Interval
 from ulam.results.result import Problem
@@ -44,12 +43,7 @@ def resample_count(requested: int | None, rows: int) -> int:
     """9999 by default, falling to 999 on large tables."""
     if requested is None:
         return 1000 * min(10, max(1, _ROWS_OVER_ALL_RESAMPLES // (1000 * rows))) - 1
-    is_whole = isinstance(requested, numbers.Real) and requested % 1 == 0
-    if not (is_whole and 2 <= requested <= MAX_RESAMPLES):
-        raise InputError(
-            f"n_resamples must be a whole number from 2 to {MAX_RESAMPLES:,}, not {requested!r}."
-        )
-    return int(requested)
+    return require_count("n_resamples", requested, 2, MAX_RESAMPLES)
 
 
 def sorted_finite(values: Floats) -> Floats:

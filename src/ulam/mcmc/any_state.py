@@ -1,0 +1,244 @@
+"""`ulam.metropolis`: the Metropolis-Hastings rule on any state, with the user's own moves.
+
+One loop serves two ways: as plain Python, or compiled with the user's functions if all are Numba's.
+"""
+
+import copy
+import functools
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ulam.engine.progress import progress_bar
+from ulam.engine.scheduler import split
+from ulam.engine.seeds import Rng, choose_seed
+from ulam.errors import InputError, require_count
+from ulam.mcmc.result import Samples, convergence_problems, fields_of
+from ulam.results.level import DEFAULT_LEVEL, check_level
+from ulam.statistics.convergence import diagnose
+
+Function = Callable[..., Any]
+
+_MAX_RECORDS = 2**21
+_COMPILED_STEPS_PER_BLOCK, _PYTHON_STEPS_PER_BLOCK = 2**20, 2**13
+
+
+class _Rules(NamedTuple):
+    log_weight: Function | None
+    propose: Function
+    log_hastings: Function | None
+    change: Function | None
+    apply: Function | None
+    observers: tuple[Function, ...]
+
+
+def metropolis(
+    log_weight: Function | None,
+    start: Any,
+    propose: Function,
+    *,
+    steps: int = 100_000,
+    observe: Mapping[str, Function] | Function | None = None,
+    log_hastings: Function | None = None,
+    change: Function | None = None,
+    apply: Function | None = None,
+    every: int = 1,
+    warmup: int | None = None,
+    chains: int = 1,
+    level: float = DEFAULT_LEVEL,
+    rng: Rng = None,
+    progress: bool | None = None,
+) -> Samples:
+    """Walk over states of any kind, such as lattices or permutations, and average along the way.
+
+    Parameters
+    ----------
+    log_weight
+        ``log_weight(state)``, up to a constant; -inf forbids a state. None if `change` is given.
+    start
+        The first state. It is never changed.
+    propose
+        ``propose(state, generator)`` returns a new state, or with `change` a move. It gets a copy
+        of the state, and must take its random numbers from the NumPy generator.
+    steps, warmup, chains
+        The steps in each chain; and how many more are discarded first, by default a tenth.
+    observe
+        Functions of the state to average, by name. By default, the state's own numbers.
+    log_hastings
+        For an asymmetric proposal, ``log_hastings(state, proposed)`` gives
+        log q(proposed → state) − log q(state → proposed).
+    change, apply
+        For large states: ``change(state, move)`` gives the change in log-weight, and
+        ``apply(state, move)`` makes the move in place. Nothing is copied.
+    every
+        Observe after every so many steps, such as a sweep of a lattice.
+    level, rng, progress
+        The intervals' coverage; the seed; whether to show a bar.
+
+    Examples
+    --------
+    >>> import math, ulam
+    >>> run = ulam.metropolis(lambda k: math.log(k + 1), 0, lambda k, rng: rng.integers(3))
+    >>> round(run.value, 1)
+    1.3
+    """
+    if (log_weight is None) == (change is None) or (change is None) != (apply is None):
+        raise InputError("Give either log_weight, or None for it and both change and apply.")
+    steps, level, seed = (
+        require_count("steps", steps, 16, 10**13),
+        check_level(level),
+        choose_seed(rng),
+    )
+    chains = require_count("chains", chains, 1, 1024)
+    every = max(require_count("every", every, 1, steps // 8), -(-steps * chains // _MAX_RECORDS))
+    discarded = -(
+        -(steps // 10 if warmup is None else require_count("warmup", warmup, 0, 10**13)) // every
+    )
+    names, observers = _observers(observe, start)
+    rules = _Rules(log_weight, propose, log_hastings, change, apply, observers)
+    is_compiled = all(hasattr(f, "py_func") for f in (*rules[:-1], *observers) if f is not None)
+    walk = _walker(rules, is_compiled, isinstance(start, np.ndarray))
+    height = 0.0 if log_weight is None else float(log_weight(copy.deepcopy(start)))
+    if not math.isfinite(height):
+        raise InputError(f"The log-weight of the start is {height}. Start from an allowed state.")
+
+    size = max(1, (_COMPILED_STEPS_PER_BLOCK if is_compiled else _PYTHON_STEPS_PER_BLOCK) // every)
+    records, counts = np.empty((chains, steps // every, len(names))), np.zeros(2)
+    blocks = [
+        *((False, b) for b in split(discarded, size)),
+        *((True, b) for b in split(steps // every, size)),
+    ]
+    with progress_bar("Sampling", chains * len(blocks), progress) as tick:
+        for chain, kept in enumerate(records):
+            generator = np.random.Generator(np.random.Philox([seed, chain]))
+            state, weight = copy.deepcopy(start), height
+            for is_kept, block in blocks:
+                out = (
+                    kept[block.start : block.stop]
+                    if is_kept
+                    else np.empty((len(block), len(names)))
+                )
+                state, weight, *found = walk(state, weight, generator, out, every)
+                counts += np.multiply(found, is_kept)
+                tick()
+    return _summarise(names, records, counts, every, is_compiled, level, seed).warned()
+
+
+def _observers(observe: Any, start: Any) -> tuple[list[str], tuple[Function, ...]]:
+    if observe is not None:
+        named = (
+            observe
+            if isinstance(observe, Mapping)
+            else {getattr(observe, "__name__", "").strip("<>"): observe}
+        )
+        return list(named), tuple(named.values())
+    try:
+        size = np.asarray(start, float).size
+    except (TypeError, ValueError):
+        size = 0
+    if not 0 < size <= 64:
+        raise InputError("Say what to average, with observe={'name': function_of_the_state}.")
+    return [f"state[{k}]" for k in range(size)] if np.ndim(start) else ["state"], ()
+
+
+@functools.lru_cache(maxsize=8)
+def _walker(rules: _Rules, is_compiled: bool, is_array: bool) -> Function:
+    jit: Function = lambda function: function  # noqa: E731
+    duplicate: Function = np.ndarray.copy if is_array else copy.deepcopy
+    if is_compiled:
+        import numba
+
+        jit = numba.njit
+        duplicate = jit(lambda state: state.copy()) if is_array else jit(lambda state: state)
+    log_weight, propose, log_hastings, change, apply, observers = rules
+    hastings = log_hastings or jit(lambda state, proposed: 0.0)
+    record = functools.reduce(
+        functools.partial(_also_recording, jit),
+        enumerate(observers),
+        jit(_record_nothing if observers else _record_state),
+    )
+
+    def step_by_state(state: Any, weight: float, generator: Any) -> tuple[Any, float, float]:
+        proposed = propose(duplicate(state), generator)
+        new_weight = float(log_weight(proposed))  # type: ignore[misc]
+        if new_weight == -math.inf:
+            return state, weight, 0.0
+        gain = new_weight - weight + hastings(state, proposed)
+        if gain >= 0 or generator.random() < math.exp(gain):
+            return proposed, new_weight, 1.0
+        return state, weight, 0.0 if gain == gain else math.nan
+
+    def step_by_move(state: Any, weight: float, generator: Any) -> tuple[Any, float, float]:
+        move = propose(state, generator)
+        gain = change(state, move) + hastings(state, move)  # type: ignore[misc]
+        if gain >= 0 or generator.random() < math.exp(gain):
+            apply(state, move)  # type: ignore[misc]
+            return state, weight, 1.0
+        return state, weight, 0.0 if gain == gain else math.nan
+
+    step = jit(step_by_move if change else step_by_state)
+
+    def walk(state: Any, weight: float, generator: Any, out: Any, every: int) -> tuple[Any, ...]:
+        accepted = undefined = 0
+        for row in range(len(out)):
+            for _ in range(every):
+                # A rejected move counts the current state again.
+                state, weight, outcome = step(state, weight, generator)
+                accepted, undefined = accepted + (outcome == 1), undefined + (outcome != outcome)
+            record(state, out[row])
+        return state, weight, accepted, undefined
+
+    return jit(walk)
+
+
+def _record_nothing(state: Any, row: Any) -> None:
+    return None
+
+
+def _record_state(state: Any, row: Any) -> None:
+    row[:] = np.asarray(state).ravel()
+
+
+def _also_recording(jit: Function, earlier: Function, entry: tuple[int, Function]) -> Function:
+    place, observer = entry
+
+    def record(state: Any, row: Any) -> None:
+        earlier(state, row)
+        row[place] = observer(state)
+
+    return jit(record)
+
+
+def _summarise(
+    names: list[str],
+    records: Any,
+    counts: Any,
+    every: int,
+    is_compiled: bool,
+    level: float,
+    seed: int,
+) -> Samples:
+    series, moves = np.ascontiguousarray(records.transpose(2, 0, 1)), records[..., 0].size * every
+    if not (finite := np.isfinite(series).all(axis=(1, 2))).all():
+        raise InputError(f"{names[finite.argmin()]} is not finite at some state of the walk.")
+    diagnoses = list(map(diagnose, series))
+    kind = "Compiled Metropolis" if is_compiled else "Metropolis"
+    return Samples(
+        **fields_of(names, series, diagnoses, level),
+        heading=[f"{len(records)} chain(s) of {moves // len(records):,} steps."],
+        method=f"{kind}; {counts[0] / moves:.0%} accepted, seed {seed}.",
+        seed=seed,
+        problems=convergence_problems(
+            names, series, diagnoses, 0, "Take more steps, or propose other moves."
+        ),
+        notes=[f"The log-weight was NaN at {counts[1]:,.0f} proposals, which were rejected."]
+        * bool(counts[1]),
+        draws=records,
+        observed={},
+        acceptance=float(counts[0] / moves),
+        divergences=0,
+        sampler="metropolis",
+        evaluations=moves,
+    )

@@ -1,0 +1,127 @@
+"""`ulam.sample`."""
+
+import dataclasses
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ulam.engine.scheduler import Scheduler
+from ulam.engine.seeds import Rng, choose_seed
+from ulam.errors import InputError, require_choice, require_count
+from ulam.functions.function import Function
+from ulam.functions.interpreter import GraphMismatch
+from ulam.functions.points import function_of_point
+from ulam.mcmc.kernel import SAMPLERS
+from ulam.mcmc.result import Samples
+from ulam.mcmc.sampling import MAX_KEPT_VALUES, Request, Run
+from ulam.mcmc.target import Target
+from ulam.results.level import DEFAULT_LEVEL, check_level
+
+
+def sample(
+    log_density: str | Callable[..., Any],
+    start: ArrayLike | Mapping[str, float] | None = None,
+    *,
+    bounds: Sequence[Any] | Mapping[str, Any] | None = None,
+    names: Sequence[str] | None = None,
+    args: Any = (),
+    ess: float = 2000,
+    draws: int | None = None,
+    chains: int | None = None,
+    method: str = "auto",
+    temper: bool | None = None,
+    observe: Mapping[str, str | Callable[..., Any]] | None = None,
+    vectorized: bool = False,
+    level: float = DEFAULT_LEVEL,
+    compile: bool = True,
+    rng: Rng = None,
+    workers: int | None = None,
+    progress: bool | None = None,
+    executor: Executor | None = None,
+) -> Samples:
+    """Draw from a density that is known up to a constant. There is nothing to tune.
+
+    Parameters
+    ----------
+    log_density
+        A formula, or a function ``log_density(x, *args)`` of one point. It may return -inf.
+    start
+        Any point where the density is not zero, as a list or a dict by name. With `bounds` it
+        may be left out.
+    bounds
+        A (low, high) pair for each parameter, in a list or a dict. None is no bound.
+    names, args
+        The parameters' names; further arguments, or for a formula a dict of constants.
+    ess, draws
+        Go on until every quantity has this many effective draws, in its bulk and its tails; or
+        take exactly `draws` in each chain.
+    chains
+        By default 16, or 4 for a density that runs as plain Python.
+    method
+        ``"metropolis"``, ``"independence"``, ``"hmc"``, or ``"auto"`` for the one that gives most
+        effective draws for its work.
+    temper
+        Whether to use parallel tempering. By default it is used if several modes are found.
+    observe
+        Further quantities by name: formulas, or functions of a point.
+    vectorized
+        Whether the density takes many points at once, of shape (d, n).
+    level
+        The intervals' coverage.
+    compile
+        False calls the density as it is, without tracing it.
+    rng, workers, progress, executor
+        The seed; the number of threads; whether to show a bar; an executor in place of threads.
+
+    Examples
+    --------
+    >>> import ulam
+    >>> run = ulam.sample("2*log(x) - x", bounds={"x": (0, None)}, ess=20_000)
+    >>> round(run.value), round(run.error**2)
+    (3, 3)
+    """
+    require_choice("method", method, ["auto", *SAMPLERS])
+    target = Target.of(
+        log_density, start, bounds, names, args, vectorized=vectorized, compile=compile
+    )
+    chains = chains and require_count("chains", chains, 1, 1024)
+    most = MAX_KEPT_VALUES // (target.size * (chains or 16))
+    request = Request(
+        ess=require_count("ess", ess, 1, MAX_KEPT_VALUES // target.size),
+        draws=None if draws is None else require_count("draws", draws, 8, most),
+        chains=chains,
+        method=method,
+        temper=temper,
+        observers={
+            name: _observer(name, given, target, start) for name, given in (observe or {}).items()
+        },
+        level=check_level(level),
+        seed=choose_seed(rng),
+        scheduler=Scheduler(workers, progress, executor),
+    )
+    try:
+        return _run(target, request)
+    except GraphMismatch as mismatch:
+        target = dataclasses.replace(target, free=target.free.untraced(str(mismatch)))
+        plain = {name: function.untraced("") for name, function in request.observers.items()}
+        return _run(target, dataclasses.replace(request, observers=plain))
+
+
+def _run(target: Target, request: Request) -> Samples:
+    with np.errstate(all="ignore"):  # Chains on an improper density overflow, and say so.
+        return Run(target, request).result().warned()
+
+
+def _observer(name: str, given: Any, target: Target, start: Any) -> Function:
+    names, probe = target.users.names, target.bounds.constrain(target.start)[0]
+    takes_scalar = isinstance(start, numbers.Real)
+    function, traceable = function_of_point(given, names, probe, name, takes_scalar=takes_scalar)
+    if name in names or function.rows != 1:
+        raise InputError(
+            f"To be observed, {name} needs a name of its own and one value at each point."
+        )
+    return function.traced(traceable)

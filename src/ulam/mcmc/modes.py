@@ -1,0 +1,80 @@
+"""Where to begin: a valid start, the Gaussian around it, and any other modes in sight."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ulam.arrays import Floats
+from ulam.errors import InputError
+from ulam.mcmc.laplace import Gaussian, laplace
+from ulam.mcmc.target import Target
+
+BOX_SPREAD = 1.8
+"""The deviation, in free coordinates, of a uniform law between two bounds."""
+REACH = 30
+"""In local deviations: how far to look where there is no second bound."""
+
+_MAX_OTHER_MODES = 3
+_NEGLIGIBLE_LOG_MASS = 7.0
+_BARRIER = 2.0
+
+
+def find_modes(
+    target: Target, log_density: Callable[[Floats], Floats], generator: np.random.Generator
+) -> list[Gaussian]:
+    """Those that hold a part of the mass worth counting, heaviest first."""
+    modes = [laplace(log_density, *_valid_start(target, log_density, generator))]
+    count = 48 if target.free.program is None else 192
+    wide = modes[0].place(
+        generator.normal(size=(count, target.size)) * REACH * generator.random((count, 1))
+    )
+    points = np.where(target.bounds.is_boxed, generator.logistic(size=wide.shape), wide)
+    heights = log_density(points)
+    best = np.argsort(-heights)[: count // 3]
+    points, heights = points[best], heights[best]
+    for _ in range(_MAX_OTHER_MODES):
+        beyond = np.isfinite(heights)
+        for mode in modes:
+            beyond[beyond] = _are_apart(log_density, mode, points[beyond], heights[beyond])
+        if not beyond.any():
+            break
+        found = laplace(log_density, points[beyond][0], heights[beyond][0])
+        if all(
+            _are_apart(log_density, m, found.centre[None], np.array([found.height])) for m in modes
+        ):
+            modes.append(found)
+        points, heights = points[beyond][1:], heights[beyond][1:]
+    modes.sort(key=lambda mode: -mode.log_mass)
+    return [mode for mode in modes if mode.log_mass >= modes[0].log_mass - _NEGLIGIBLE_LOG_MASS]
+
+
+def _are_apart(
+    log_density: Callable[[Floats], Floats], mode: Gaussian, points: Floats, heights: Floats
+) -> np.ndarray:
+    """Whether the straight way from the mode to each point dips well below both ends."""
+    if not len(points):
+        return np.zeros(0, bool)
+    dips = [log_density(mode.centre + share * (points - mode.centre)) for share in (0.3, 0.6)]
+    return np.minimum(*dips) < np.minimum(heights, mode.height) - _BARRIER
+
+
+def _valid_start(
+    target: Target, log_density: Callable[[Floats], Floats], generator: np.random.Generator
+) -> tuple[Floats, float]:
+    height = float(log_density(target.start[None])[0])
+    if math.isfinite(height):
+        return target.start, height
+    scales = np.where(target.start, np.abs(target.start), 1.0) * 10 ** generator.uniform(
+        -2, 1, (1000, 1)
+    )
+    near = target.start + scales * generator.normal(size=scales.shape)
+    points = np.where(target.bounds.is_boxed, generator.logistic(size=near.shape), near)
+    heights = log_density(points)
+    if not np.isfinite(heights.max()):
+        where = target.users.describe(target.bounds.constrain(target.start)[0])
+        raise InputError(
+            f"The log-density is not finite at {where}, nor at 1000 points around it. Give a start "
+            "at which it is, or narrower bounds."
+        )
+    return points[heights.argmax()], float(heights.max())

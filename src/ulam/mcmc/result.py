@@ -1,0 +1,151 @@
+"""Draws from Markov chains, with errors that allow for their memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ulam.arrays import Floats
+from ulam.engine.accumulators import Moments
+from ulam.engine.linalg import norms
+from ulam.errors import listed, require_choice
+from ulam.results.estimate import Estimate, finite_or_none
+from ulam.results.result import Problem, Result
+from ulam.statistics.convergence import Diagnosis, rhat_limit
+from ulam.statistics.diagnostics import has_heavy_tail
+from ulam.statistics.intervals import Percentile, replicate_quantile
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FEWEST_EFFECTIVE = 100
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Samples(Result):
+    """Each estimate is a mean; its `error` the standard deviation, and `mc_error` the mean's own.
+
+    Attributes
+    ----------
+    draws
+        Of shape (chain, draw, parameter), with the warm-up removed.
+    observed
+        The draws of each further quantity, of shape (chain, draw).
+    ess, ess_tail, rhat
+        For each estimate: the bulk and tail effective sample sizes, and the split R-hat of ranks.
+    acceptance, divergences
+        The share of moves accepted, and how many Hamiltonian trajectories blew up.
+    sampler, evaluations
+        What drew them, and how often it evaluated the density, warm-up included.
+    """
+
+    draws: Floats
+    observed: Mapping[str, Floats]
+    ess: Floats
+    ess_tail: Floats
+    rhat: Floats
+    acceptance: float
+    divergences: int
+    sampler: str
+    evaluations: int
+
+    @property
+    def series(self) -> dict[str, Floats]:
+        """The draws of every estimate, by name."""
+        return dict(zip(self.names, self.draws.transpose(2, 0, 1), strict=False)) | dict(
+            self.observed
+        )
+
+    def to_arviz(self) -> Any:
+        """The draws as ArviZ holds them. Needs the `arviz` extra."""
+        import arviz
+
+        if arviz.__version__.startswith("0."):
+            return arviz.from_dict(posterior=self.series)
+        return arviz.from_dict({"posterior": self.series})
+
+    def plot(self, kind: str = "corner") -> Figure:
+        """A ``"corner"`` plot of the draws, or each chain's ``"trace"``."""
+        from ulam.mcmc.plots import draw_corner, draw_traces
+
+        require_choice("kind", kind, ["corner", "trace"])
+        return (draw_corner if kind == "corner" else draw_traces)(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        result = super().to_dict()
+        for k, entry in enumerate(result["estimates"].values()):
+            entry |= {
+                key: finite_or_none(getattr(self, key)[k]) for key in ("ess", "ess_tail", "rhat")
+            }
+        return result | {
+            key: getattr(self, key) for key in ("sampler", "acceptance", "divergences")
+        }
+
+    def _titles(self) -> list[str]:
+        return [*super()._titles(), "error of mean", "ESS", "R-hat"]
+
+    def _cells(self, estimate: Estimate) -> list[str]:
+        k = self.names.index(estimate.name)
+        figures = f"{estimate.mc_error:.2g}", f"{self.ess[k]:.0f}", f"{self.rhat[k]:.3f}"
+        return [*super()._cells(estimate)[:2], *figures]
+
+
+def fields_of(
+    names: Sequence[str], series: Floats, diagnoses: Sequence[Diagnosis], level: float
+) -> dict[str, Any]:
+    """For draws of shape (quantities, chains, draws)."""
+    flat = series.reshape(len(series), -1)
+    moments = Moments.of(flat.T)
+    estimates = []
+    rows = zip(
+        names, flat, moments.mean.tolist(), norms(moments.factor).tolist(), diagnoses, strict=True
+    )
+    for name, values, mean, deviation, diagnosis in rows:
+        ordered = np.sort(values)
+        mc_error = deviation / math.sqrt(diagnosis.ess_mean) if deviation else 0.0
+        median = replicate_quantile(ordered, 0.5)
+        estimates.append(
+            Estimate(
+                name, mean, deviation, Percentile(ordered), level, mc_error=mc_error, median=median
+            )
+        )
+    rhat, ess, ess_tail, _ = np.array(diagnoses).T
+    shared = {"estimates": estimates, "factor": moments.factor, "level": level, "n": flat.shape[1]}
+    return shared | {"ess": ess, "ess_tail": ess_tail, "rhat": rhat}
+
+
+def convergence_problems(
+    names: Sequence[str], series: Floats, diagnoses: Sequence[Diagnosis], wanted: float, remedy: str
+) -> list[Problem]:
+    """`wanted` is the effective sample size asked for. Constant quantities are passed over."""
+    moving = [(n, s, d) for n, s, d in zip(names, series, diagnoses, strict=True) if d.ess == d.ess]
+    if not moving:
+        cause = "The chains never moved, so they say nothing of the spread."
+        return [Problem("stuck", cause, "Check the density and the start.")]
+    problems, chains = [], series.shape[1]
+    limit = rhat_limit(chains, max(min(d.ess for *_, d in moving), 25 * chains), len(moving))
+    least = min(min(d.ess, d.ess_tail) for *_, d in moving)
+    if apart := [name for name, _, diagnosis in moving if diagnosis.rhat > limit]:
+        cause = (
+            f"The chains disagree on {listed(apart[:8])} (R-hat up to "
+            f"{max(d.rhat for *_, d in moving):.3g})."
+        )
+        problems.append(Problem("chains-disagree", cause, remedy))
+    elif least < max(wanted, FEWEST_EFFECTIVE):
+        problems.append(
+            Problem(
+                "few-effective-draws", f"The chains hold only {least:.0f} effective draws.", remedy
+            )
+        )
+    if heavy := [name for name, values, _ in moving if has_heavy_tail(values.ravel())]:
+        cause = (
+            f"A few extreme draws dominate {listed(heavy[:8])}, which may have no finite variance."
+        )
+        problems.append(
+            Problem("heavy-tails", cause, "Quote the median and the interval, which still hold.")
+        )
+    return problems
