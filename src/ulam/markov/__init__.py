@@ -1,0 +1,1 @@
+"""Finite Markov chains: exact answers, simulation, and estimation from observed sequences."""

@@ -1,0 +1,165 @@
+"""A matrix from a file, as people type it or as spreadsheets, R and NumPy save it."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from os import PathLike
+
+import numpy as np
+
+from ulam.arrays import Floats
+from ulam.errors import InputError
+from ulam.markov.labelled import Labelled, matched
+from ulam.markov.states import some
+from ulam.tables.body import Format
+from ulam.tables.cells import NUMBER, is_missing
+from ulam.tables.columns import Places
+from ulam.tables.files import read_records
+from ulam.tables.numbers import Marks, evident_mark, number_column
+from ulam.tables.records import COMMENT, Record, is_blank
+
+_CELLS_EXAMINED = 12
+_FRACTION = re.compile(r"\d+ ?[/⁄] ?\d+|[¼-¾⅐-⅞]")
+_BLANKS = ["", "-", "–", "—", "."]
+# Not "average" or "mean", which may well be a state.
+_TOTAL = re.compile(r"(?:grand |row |column )?(?:totals?|sum|summe|gesamt|all):?", re.IGNORECASE)
+_REMARK = "#"
+
+
+@dataclass(frozen=True)
+class _Cell(Places):
+    width: int = 1
+    first: int = 0
+
+    def __call__(self, row: int) -> str:
+        line, column = divmod(row, self.width)
+        return f"{super().__call__(line)}, cell {self.first + column + 1}"
+
+
+def read_matrix(path: str | PathLike[str], form: Format, sheet: str | None = None) -> Labelled:
+    """Names may stand above the numbers, to their left, both or neither."""
+    records, form, sheet_notes = read_records(path, form, sheet)
+    above, body, notes = _find_body(records, form)
+    indent = min(next(at for at, cell in enumerate(cells) if cell) for _, cells in body)
+    above = above if any(above[:indent]) else above[indent:]
+    rows, lines = [cells[indent:] for _, cells in body], [line for line, _ in body]
+    if form.header is None and _starts_with_names([_trimmed(row) for row in rows]):
+        above, rows, lines = _trimmed(rows[0]), rows[1:], lines[1:]
+    width = max(len(_trimmed(row)) for row in rows)
+    if above and _TOTAL.fullmatch(above[-1]):
+        above, width = above[:-1], width - 1
+
+    size, firsts = len(rows), [row[0] for row in rows]
+    has_side = any(cell not in _BLANKS and not _is_number(cell) for cell in firsts) or (
+        width == size + 1 and (len(above) == width or _is_numbering(firsts))
+    )
+    if len(above) == size + has_side:  # The last column may be blank.
+        width = max(width, len(above))
+    if width - has_side != size or min(map(len, rows)) < width:
+        raise _not_square([row[has_side:width] for row in rows], lines, form.noun)
+    place = _Cell(form.noun, np.array(lines), size, indent + has_side)
+    numbers = _numbers([row[has_side:width] for row in rows], place, form, notes)
+    is_remark = above[:1] == [_REMARK]
+    is_named = size + is_remark <= len(above) <= size + 1 and not (is_remark and has_side)
+    top = above[-size:] if is_named and all(above[-size:]) else None
+    return matched(numbers, top, firsts if has_side else None, [*sheet_notes, *notes])
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return cells[: max((at + 1 for at, cell in enumerate(cells) if cell), default=0)]
+
+
+def _find_body(
+    records: Iterable[Record], form: Format
+) -> tuple[list[str], list[Record], list[str]]:
+    """The largest run of rows of numbers, the row of words above it, and notes."""
+    runs: list[tuple[list[str], list[Record]]] = [([], [])]
+    for line, raw in records:
+        cells = [cell.strip() for cell in raw]
+        if line < (form.header or 0) or is_blank(cells):
+            continue
+        words, rows = runs[-1]
+        if COMMENT.match(cells[0]):
+            if not rows and words[:1] in ([], [_REMARK]):  # as numpy.savetxt writes a header
+                names = [COMMENT.sub("", cells[0], count=1), *cells[1:]]
+                runs.append(([_REMARK, *filter(None, names)], []))
+        elif line == form.header or not _holds_numbers(cells):
+            if _trimmed(cells) != words:
+                runs.append((_trimmed(cells), []))
+        elif not _TOTAL.fullmatch(next(filter(None, cells))):
+            rows.append((line, cells))
+    sizes = [sum(len(cells) for _, cells in rows) for _, rows in runs]
+    above, body = runs.pop(int(np.argmax(sizes)))
+    if not body:
+        raise InputError(
+            "There is no matrix: no row holds numbers. For a column of observed states, use "
+            "MarkovChain.estimate (--sequence COLUMN)."
+        )
+    skipped = [line for _, rows in runs for line, _ in rows]
+    notes = [f"Skipped numbers outside the matrix, at {form.noun} {some(skipped)}."]
+    return [] if form.header == 0 else above, body, notes if skipped else []
+
+
+def _is_number(cell: str) -> bool:
+    return any(pattern.fullmatch(cell) for pattern in (*NUMBER.values(), _FRACTION))
+
+
+def _holds_numbers(cells: list[str]) -> bool:
+    filled = list(itertools.islice((c for c in cells if not is_missing(c)), _CELLS_EXAMINED))
+    numeric = list(map(_is_number, filled))
+    return any(numeric) and 2 * sum(numeric[1:]) >= len(numeric) - 1
+
+
+def _is_numbering(cells: list[str]) -> bool:
+    return any(cells == [str(at + first) for at in range(len(cells))] for first in (0, 1))
+
+
+def _starts_with_names(rows: list[list[str]]) -> bool:
+    """Whether the first row names the states, although by numbers."""
+    top, side = rows[0], [row[0] for row in rows[1:]]
+    if not side or len(set(top[-len(side) :])) < len(side):
+        return False
+    if len(top) == len(side):  # There is no corner.
+        is_whole = not any(re.search(r"^0?[.,]|/|%", cell) for cell in top)
+        return set(top) == set(side) or _is_numbering(top) or (is_whole and len(top) > 2)
+    is_corner = len(top) == len(side) + 1 and not _is_number(top[0])
+    return is_corner and (set(top[1:]) == set(side) or _is_numbering(top[1:]))
+
+
+def _not_square(rows: list[list[str]], lines: list[int], noun: str) -> InputError:
+    lengths = [len(_trimmed(row)) if len(row) > len(rows) else len(row) for row in rows]
+    odd = int(np.argmax(np.array(lengths) != len(rows)))
+    remedy = "Give it a row and a column for each state."
+    if max(lengths) < min(len(rows) // 2, 6):
+        remedy += " For a column of observed states, use MarkovChain.estimate (--sequence COLUMN)."
+    return InputError(
+        f"The matrix must be square, but it has {len(rows)} rows ({noun}s {lines[0]} to "
+        f"{lines[-1]}), and {noun} {lines[odd]} has {lengths[odd]} "
+        f"{'entry' if lengths[odd] == 1 else 'entries'}. {remedy}"
+    )
+
+
+def _numbers(rows: list[list[str]], place: _Cell, form: Format, notes: list[str]) -> Floats:
+    cells = np.array(rows, np.dtypes.StringDType()).ravel()
+    if (blank := np.isin(cells, _BLANKS)).any():
+        cells[blank] = "0"
+        notes.append(f"Blank cells are read as 0, the first at {place(int(blank.argmax()))}.")
+    bottoms = np.where(np.strings.endswith(cells, "%"), 100.0, 1.0)
+    cells = np.strings.strip(np.strings.rstrip(cells, "%"))
+    is_plain = (np.strings.find(cells, ".") >= 0) | np.strings.isdecimal(cells)
+    for at in np.flatnonzero(~is_plain).tolist():
+        if _FRACTION.fullmatch(cells[at]):
+            top, bottom = re.findall(r"\d+", unicodedata.normalize("NFKC", cells[at]))
+            cells[at], bottoms[at] = top, float(bottom)
+    marks = Marks(form.decimal, evident_mark(cells[:1000]), form.separator)
+    column = number_column("matrix", cells, place, marks)
+    if (unknown := column.missing | (bottoms == 0)).any():
+        at = int(unknown.argmax())
+        raise InputError(
+            f"The matrix holds {rows[at // len(rows)][at % len(rows)]!r} at {place(at)}. "
+            "Write a number, with 0 for a move that cannot happen."
+        )
+    notes += column.notes
+    return (column.values / bottoms).reshape(len(rows), -1)

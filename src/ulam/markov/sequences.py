@@ -1,0 +1,177 @@
+"""Observed sequences of states: their counts of transitions, and a test of the Markov property."""
+
+import math
+import numbers
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from ulam.arrays import Floats, Integers
+from ulam.errors import InputError
+from ulam.markov import matrices
+from ulam.markov.matrices import Matrix
+from ulam.markov.states import States, plain
+from ulam.results.result import Problem
+from ulam.tables import Table, as_table
+from ulam.tables.columns import is_pandas
+
+MAX_STATES = 500
+
+_GAP = -1
+_ALARM = 1e-3
+_LEAST_EXPECTED = 5
+_COMMONEST = 8
+
+
+class Observed(NamedTuple):
+    """All sequences end to end as indices, with `_GAP` between them and for a missing entry."""
+
+    codes: Integers
+    states: States
+    notes: list[str]
+
+    def counts(self) -> Floats:
+        size = len(self.states) + 1
+        pairs = (self.codes[:-1] + 1) * size + (self.codes[1:] + 1)
+        return np.bincount(pairs, minlength=size**2).reshape(size, size)[1:, 1:].astype(float)
+
+
+def require_few(count: int) -> None:
+    if count > MAX_STATES:
+        raise InputError(
+            f"There are {count:,} different states, and error bars are found for up to "
+            f"{MAX_STATES}. Group the values into fewer states, or give the counts of transitions "
+            "to MarkovChain(counts, normalize=True)."
+        )
+
+
+def checked_counts(matrix: Matrix, states: States) -> Floats:
+    require_few(len(states))
+    counts = matrices.as_dense(matrix)
+    if (counts % 1).any():
+        i, j = np.argwhere(counts % 1)[0]
+        raise InputError(
+            f"The count in row {states.labels[i]!r}, column {states.labels[j]!r} is "
+            f"{counts[i, j]:g}, not a whole number. Probabilities carry no sample size, so give "
+            "the numbers of transitions."
+        )
+    return counts
+
+
+def from_lists(data: Any, names: Any) -> Observed:
+    """One sequence of labels, or several. The letters of a string are a sequence."""
+    if not np.iterable(data) or isinstance(data, dict | set) or is_pandas(data, "DataFrame"):
+        raise InputError(
+            f"The sequence must be a list of states, or a list of such lists, not "
+            f"{type(data).__name__}. For a table, name its column with column=."
+        )
+    if isinstance(data, str) and re.search(r"\.(csv|tsv|txt|dat|xlsx?|ods)$", data):
+        raise InputError(f"To read the sequence from {data!r}, name its column with column=.")
+    data = data if hasattr(data, "shape") else list(data)
+    first = next(iter(data), "")
+    is_several = np.iterable(first) and not isinstance(first, str | tuple)
+    parts = [_coded(part) for part in (data if is_several else [data])]
+    codes, seen = [], dict[Any, int]()
+    for local, labels in parts:
+        places = [_GAP if _is_missing(s) else seen.setdefault(s, len(seen)) for s in labels]
+        codes += [np.array(places, np.int64)[local], np.array([_GAP])]
+    joined = np.concatenate(codes)
+    return _ordered(joined, list(seen), names, int((joined == _GAP).sum()) - len(parts), [])
+
+
+def _coded(sequence: Any) -> tuple[Integers, list[Any]]:
+    if type(sequence) is np.ndarray and sequence.dtype.kind in "iu" and sequence.ndim == 1:
+        low, high = int(sequence.min(initial=0)), int(sequence.max(initial=0))
+        if high - low < 10**6:  # Counting beats hashing.
+            shifted = sequence.astype(np.int64, copy=False) - low
+            present = np.bincount(shifted) > 0
+            return (np.cumsum(present) - 1)[shifted], (np.flatnonzero(present) + low).tolist()
+    try:
+        entries = sequence.tolist() if hasattr(sequence, "tolist") else list(sequence)
+        places = {label: at for at, label in enumerate(dict.fromkeys(entries))}
+    except TypeError:
+        raise InputError(
+            "A sequence must be a flat list of states: text, numbers or tuples."
+        ) from None
+    return np.fromiter(map(places.__getitem__, entries), np.int64, len(entries)), plain(places)
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or type(label).__name__ == "NAType" or label != label or label == ""
+
+
+def from_table(source: Any, column: str, by: str | None, names: Any) -> Observed:
+    """The states in a column, in the order of the rows. `by` names a column of sequences."""
+    table: Table = as_table(source)
+    found = table.labels(column)
+    codes = np.nan_to_num(found.values, nan=_GAP).astype(np.int64)
+    missing, breaks = int(found.missing.sum()), np.empty(0, np.int64)
+    if by is not None:
+        groups = table.labels(by)
+        if groups.missing.any():
+            place = groups.place(int(groups.missing.argmax()))
+            raise InputError(f"{groups.name!r} is empty at {place}. Name each row's sequence.")
+        order = np.argsort(groups.values, kind="stable")
+        codes, breaks = codes[order], np.flatnonzero(np.diff(groups.values[order]))
+    elif len(table.names) == 1 and found.place.numbers is not None:
+        # In a single column, a missing entry is an empty line.
+        breaks = np.flatnonzero(np.diff(found.place.numbers) > 1)
+        missing += len(breaks)
+    codes = np.insert(codes, breaks + 1, _GAP)
+    return _ordered(codes, list(found.categories), names, missing, list(found.notes))
+
+
+def _ordered(codes: Integers, seen: list[Any], names: Any, gaps: int, notes: list[str]) -> Observed:
+    require_few(len(seen))
+    names = sorted(seen, key=_natural) if names is None else list(names)
+    require_few(len(names))
+    states = States(len(names), names)
+    if gaps:
+        notes.append(f"No transition is counted across a missing entry, of which there are {gaps}.")
+    return Observed(np.array([*map(states.index, seen), _GAP])[codes], states, notes)
+
+
+def _natural(label: Any) -> tuple[float, Sequence[Any]]:
+    """Numbers by value, and text so that s2 comes before s10."""
+    if isinstance(label, numbers.Real) or re.fullmatch(r"-?\d+(\.\d+)?", str(label)):
+        return float(label), ()
+    parts = re.split(r"(\d+)", str(label).casefold())
+    return math.inf, [int(part) if at % 2 else part for at, part in enumerate(parts)]
+
+
+def memory_problems(codes: Integers, counts: Floats) -> list[Problem]:
+    """Given the present state, the last and the next must be independent (Anderson & Goodman).
+
+    Pearson's χ² needs well-filled cells, so each state's rarer ways in and out are pooled.
+    """
+    size, width = len(counts), _COMMONEST + 1
+
+    def cells(ways: Floats) -> Integers:
+        """For each state and neighbour, its row of the state's table. The last is the pool."""
+        ranks = np.argsort(np.argsort(-ways, axis=1, kind="stable"), axis=1, kind="stable")
+        totals = ways.sum(axis=1, keepdims=True)
+        least = np.sqrt(_LEAST_EXPECTED * totals)
+        is_common = (ways >= least) & (ranks < _COMMONEST)
+        is_pool_common = (ways * ~is_common).sum(axis=1, keepdims=True) >= least
+        return np.where(is_common, ranks, _COMMONEST * is_pool_common)
+
+    last, now, following = codes[:-2], codes[1:-1], codes[2:]
+    places = (now * width + cells(counts.T)[now, last]) * width + cells(counts)[now, following]
+    known = (last != _GAP) & (now != _GAP) & (following != _GAP)
+    tables = np.bincount(places[known], minlength=size * width**2).reshape(size, width, width)
+    ins, outs = tables.sum(axis=2, keepdims=True), tables.sum(axis=1, keepdims=True)
+    expected = ins * (outs / np.maximum(ins.sum(axis=1, keepdims=True), 1))
+    chi2 = (np.square(tables - expected)[expected > 0] / expected[expected > 0]).sum()
+    free_ins, free_outs = (((side > 0).sum(axis=(1, 2)) - 1).clip(0) for side in (ins, outs))
+    dof = int(free_ins @ free_outs)
+    if not dof or chdtrc(dof, chi2) >= _ALARM:
+        return []
+    cause = (
+        f"The next state depends on more than the present one (χ² = {chi2:.1f} on {dof} degrees "
+        "of freedom), so this is not one Markov chain and the errors may be too small."
+    )
+    remedy = "Take pairs of successive states as the states, or split the data where they change."
+    return [Problem("longer-memory", cause, remedy)]
