@@ -138,10 +138,10 @@ def test_many_steps_of_a_slow_ring_that_turns():
     assert chain.evolve(0, 25_000) @ np.arange(size) == pytest.approx(12_500)
 
 
-def test_the_leading_eigenvalues_of_sparse_lattices(walk):
-    across, along = (np.cos(np.pi * np.arange(size) / size) for size in (50, 47))
+def test_the_leading_eigenvalues_of_sparse_lattices_with_their_repeats(walk):
+    across, along = (np.cos(np.pi * np.arange(size) / size) for size in (50, 50))
     exact = np.add.outer(across, along).ravel() / 2
-    found = MarkovChain(sparse.kronsum(walk(50), walk(47)) / 2).eigenvalues(6)
+    found = MarkovChain(sparse.kronsum(walk(50), walk(50)) / 2).eigenvalues(6)
     assert_allclose(found, exact[np.argsort(-abs(exact + 1e-13))][:6], 1e-11)
 
     turn = np.roll(np.eye(3), 1, axis=1) * 0.001 + 0.999 * np.eye(3)

@@ -31,6 +31,7 @@ def from_text(folder, text):
         (",,a,b,c,Total|,a,50%,25%,25%,100%|,b,50%,0,50%,100%|,c,25%,25%,50%,100%", "abc"),
         (",to a,to b,to c|A,50,25,25|B,50,,50|C,25,25,50", "ABC"),
         (",a,b,mean|a,.5,.25,.25|b,.5,0,.5|mean,.25,.25,.5|Total,1.25,.5,1.25", ["a", "b", "mean"]),
+        ("a,b,c,from,remark|.5,.25,.25,a,wet|.5,0,.5,b,dry|.25,.25,.5,c,cold", "abc"),
         ("# a,b,c|.5,.25,.25|.5,0,.5|.25,.25,.5", "abc"),
         (",1,2,3|1,.5,.25,.25|2,.5,0,.5|3,.25,.25,.5", "123"),
         ("from,7,8,9|7,.5,.25,.25|8,.5,0,.5|9,.25,.25,.5", "789"),
@@ -58,6 +59,7 @@ def test_files(tmp_path, text, states):
         (",a,b|a,.5,.5|c,.5,.5", "rows are named 'a' and 'c'"),
         (".5,.5,0|0,.5,.5", "2 rows .* line 1 has 3 entries"),
         (".5 .25 .25|.5 .5|.25 .25 .5", "line 2 has 2 entries"),
+        ("50,50,0|30,30,30|0,0,100", "Row 1 sums to 90%"),
         (",a,b|a,30,12|b,11,7", "counts"),
         ("weather|sun|rain|sun", "--sequence"),
     ],
@@ -148,6 +150,7 @@ def test_ways_to_give_a_start():
     chain = MarkovChain(OZ, states=NAMES)
     for start in ("nice", [0, 1, 0], {"nice": 1}, pd.Series({"snow": 0, "nice": 1})):
         assert chain.evolve(start, 1).tolist() == OZ[1]
+    assert MarkovChain(OZ).evolve(pd.Series([1, 0, 0], [1, 2, 0]), 1).tolist() == OZ[1]
     assert MarkovChain(OZ, states=[2, 0, 1]).evolve(0, 1).tolist() == OZ[1]
     assert MarkovChain(OZ, states=[(0, 0), (0, 1), (1, 1)]).hitting_times((0, 1))[1] == 0
     assert chain.hitting_times(np.array([True, False, True])).tolist() == [0, 1, 0]

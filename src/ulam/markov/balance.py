@@ -1,8 +1,8 @@
 """Detailed balance: testing it, solving it, and the Metropolis-Hastings rule that imposes it."""
 
 import math
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
@@ -11,7 +11,7 @@ from ulam.arrays import Floats, Integers
 from ulam.engine.jit import kernel
 from ulam.errors import InputError
 from ulam.markov import matrices
-from ulam.markov.matrices import Matrix, rows_of
+from ulam.markov.matrices import Matrix, entries, rows_of
 from ulam.markov.states import States
 from ulam.markov.wide import Wides, over, tidy, times
 
@@ -78,21 +78,21 @@ def largest_imbalance(graph: Matrix, law: Floats, states: States) -> Imbalance:
 
 def metropolis_matrix(weights: Floats, proposal: Matrix, log: bool) -> Matrix:
     """P(i → j) = min(q(i → j), q(j → i)·w(j)/w(i)); what is rejected stays at i."""
-    graph = matrices.as_sparse(proposal)
-    rows, columns = rows_of(graph), graph.indices
-    here, there, reverse = weights[rows], weights[columns], proposal[columns, rows]
+    if issparse(proposal):
+        rows, columns = rows_of(proposal), proposal.indices
+        here, there, reverse = weights[rows], weights[columns], proposal[columns, rows]
+    else:
+        here, there, reverse = weights[:, None], weights, proposal.T
     with np.errstate(all="ignore"):
         limit = reverse * (np.exp(there - here) if log else there / here)
     # 0·∞ comes from a move that cannot be undone, and 0/0 from two states of no weight.
     limit[reverse == 0] = 0
-    limit[here == (-math.inf if log else 0)] = math.inf
-    accepted = np.minimum(graph.data, limit)
-    rejected = matrices.with_entries(graph, graph.data - accepted).sum(axis=1)
-    matrix = matrices.plus_diagonal(matrices.with_entries(graph, accepted), rejected)
-    return matrix if issparse(proposal) else matrix.toarray()
+    np.copyto(limit, math.inf, where=here == (-math.inf if log else 0))
+    accepted = matrices.with_entries(proposal, np.minimum(entries(proposal), limit.ravel()))
+    return matrices.plus_diagonal(accepted, (proposal - accepted).sum(axis=1))
 
 
-def check_weights(weights: Floats, labels: Any, log: bool) -> None:
+def check_weights(weights: Floats, labels: Sequence[Hashable], log: bool) -> None:
     least = -math.inf if log else 0
     if (bad := ~((weights >= least) & (weights < math.inf))).any():
         at = int(bad.argmax())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ from ulam.markov import balance, matrices, sequences, simulation
 from ulam.markov.algebra import ChainAlgebra
 from ulam.markov.limits import require_room, whole
 from ulam.markov.sources import labelled_matrix
-from ulam.markov.states import States, some
+from ulam.markov.states import States, is_keyed, some
 from ulam.markov.summary import Summary, summarise
 from ulam.markov.validation import non_negative, stochastic
 from ulam.results.level import DEFAULT_LEVEL, check_level, percent
@@ -157,7 +157,8 @@ class MarkovChain(ChainAlgebra):
         log
             Whether the weights are logarithms, such as −E/kT.
         """
-        if isinstance(weights, Mapping):
+        if is_keyed(weights):
+            weights = dict(weights.items())
             states = list(weights if states is None else states)
             if set(states) != set(weights):
                 raise InputError("The weights and states= name different states. Give just one.")
@@ -229,12 +230,17 @@ class MarkovChain(ChainAlgebra):
         size, rows = whole("size", size, 1), whole("steps", steps) + 1
         require_room("The fractions", rows, len(self.states), "Take fewer steps, or use evolve().")
         law, seed, scheduler = self._start(start), choose_seed(rng), Scheduler(workers, progress)
-        if simulation.is_crowd(self._structure.graph, size):
-            return simulation.crowd_occupation(self._structure.graph, law, size, rows, seed) / size
+        graph = self._structure.graph
+        if simulation.is_crowd(graph, size):
+            return simulation.crowd_occupation(graph, law, size, rows, seed, scheduler) / size
         return simulation.Walkers(self._aliases, law, seed).occupation(size, rows, scheduler) / size
 
     def _start(self, start: Any) -> Floats:
-        return self.stationary() if start is None else self._states.law(start)
+        if start is not None:
+            return self._states.law(start)
+        # The last bits vary with BLAS's threads, and must not reach a seeded path.
+        law = self.stationary().astype(np.float32).astype(float)
+        return law / law.sum()
 
     @cached_property
     def _aliases(self) -> simulation.Aliases:
@@ -259,7 +265,7 @@ class MarkovChain(ChainAlgebra):
         """
         if (start is None) != (steps is None) or (size is not None and steps is None):
             raise InputError(
-                "Give start and steps (--start, --steps) together, and for an ensemble."
+                "To follow the chain in time, give both start and steps (--start, --steps)."
             )
         columns, notes, seed = {}, [], None
         if steps is not None:

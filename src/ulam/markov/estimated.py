@@ -122,7 +122,7 @@ class EstimatedChain(MarkovChain, Result):
 
     def _scarcity(self) -> list[Problem]:
         moves = self.counts - np.diag(self.counts.diagonal())
-        is_unknown = ~self.counts.any(axis=1)
+        is_unknown = self.counts.sum(axis=1) == 0
         is_rare = (np.maximum(moves.sum(axis=0), moves.sum(axis=1)) < _FEW) & ~is_unknown
         problems = []
         if is_unknown.any():

@@ -1,5 +1,7 @@
 """How many steps a chain takes to come within a total variation distance of its limit."""
 
+import math
+
 import numpy as np
 
 from ulam.arrays import Floats
@@ -9,10 +11,12 @@ from ulam.markov.evolution import evolve
 from ulam.markov.limits import MAX_DENSE_COPY, require_room
 from ulam.markov.structure import Structure
 
-_LONGEST = 2**62
+_MOST_DOUBLINGS, _MOST_SPARSE_DOUBLINGS = 1023, 62
 
 
-def mixing_time(structure: Structure, limit: Floats, distance: float, start: Floats | None) -> int:
+def mixing_time(
+    structure: Structure, limit: Floats, distance: float, start: Floats | None
+) -> float:
     """From `start`, or from the worst state. The distance never grows, so it can be bisected."""
 
     def is_far(laws: Floats) -> bool:
@@ -40,7 +44,9 @@ def mixing_time(structure: Structure, limit: Floats, distance: float, start: Flo
     steps = doublings = 0
     while is_far(later := ahead(laws, doublings)):
         laws, steps, doublings = later, steps + 2**doublings, doublings + 1
-        if is_large and steps > _LONGEST:
+        if doublings == _MOST_DOUBLINGS:  # beyond any float
+            return math.inf
+        if is_large and doublings == _MOST_SPARSE_DOUBLINGS:
             raise InputError("The mixing time is over 4e18 steps. Use relaxation_time().")
     for smaller in reversed(range(doublings)):
         if is_far(later := ahead(laws, smaller)):

@@ -3,11 +3,12 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ulam.arrays import Floats
 from ulam.errors import InputError
@@ -30,12 +31,13 @@ _REMARK = "#"
 
 @dataclass(frozen=True)
 class _Cell(Places):
-    width: int = 1
-    first: int = 0
+    """The place of each entry of a flattened matrix."""
+
+    columns: Sequence[int] = ()
 
     def __call__(self, row: int) -> str:
-        line, column = divmod(row, self.width)
-        return f"{super().__call__(line)}, cell {self.first + column + 1}"
+        line, column = divmod(row, len(self.columns))
+        return f"{super().__call__(line)}, cell {self.columns[column] + 1}"
 
 
 def read_matrix(path: str | PathLike[str], form: Format, sheet: str | None = None) -> Labelled:
@@ -51,20 +53,42 @@ def read_matrix(path: str | PathLike[str], form: Format, sheet: str | None = Non
     if above and _TOTAL.fullmatch(above[-1]):
         above, width = above[:-1], width - 1
 
-    size, firsts = len(rows), [row[0] for row in rows]
-    has_side = any(cell not in _BLANKS and not _is_number(cell) for cell in firsts) or (
-        width == size + 1 and (len(above) == width or _is_numbering(firsts))
-    )
-    if len(above) == size + has_side:  # The last column may be blank.
-        width = max(width, len(above))
-    if width - has_side != size or min(map(len, rows)) < width:
-        raise _not_square([row[has_side:width] for row in rows], lines, form.noun)
-    place = _Cell(form.noun, np.array(lines), size, indent + has_side)
-    numbers = _numbers([row[has_side:width] for row in rows], place, form, notes)
-    is_remark = above[:1] == [_REMARK]
-    is_named = size + is_remark <= len(above) <= size + 1 and not (is_remark and has_side)
-    top = above[-size:] if is_named and all(above[-size:]) else None
-    return matched(numbers, top, firsts if has_side else None, [*sheet_notes, *notes])
+    size = len(rows)
+    side, columns = _side_and_columns(rows, width, len(above))
+    if len(above) == size + (side is not None):  # The last column may be blank.
+        columns += range(width, len(above))
+    cells = [[row[at] for at in columns if at < len(row)] for row in rows]
+    if any(len(row) != size for row in cells):
+        raise _not_square(cells, lines, form.noun)
+    place = _Cell(form.noun, np.array(lines), [indent + at for at in columns])
+    numbers = _numbers(cells, place, form, notes)
+    names = None if side is None else [row[side] for row in rows]
+    top = None if names and above[:1] == [_REMARK] else _top(above, columns)
+    return matched(numbers, top, names, [*sheet_notes, *notes])
+
+
+def _side_and_columns(
+    rows: list[list[str]], width: int, named: int
+) -> tuple[int | None, list[int]]:
+    """Where the rows' names are, and their numbers. Further columns of text are remarks."""
+
+    def is_text(at: int) -> bool:
+        return all(at < len(row) and _is_word(row[at]) for row in rows)
+
+    texts, firsts = list(filter(is_text, range(width))), [row[0] for row in rows]
+    has_spare = width - len(texts) == len(rows) + 1
+    if any(map(_is_word, firsts)) or (has_spare and (named == width or _is_numbering(firsts))):
+        texts.insert(0, 0)
+    return next(iter(texts), None), [at for at in range(width) if at not in texts]
+
+
+def _top(above: list[str], columns: list[int]) -> list[str] | None:
+    """The columns' names, if the row above is not just a title."""
+    if above[:1] == [_REMARK] or len(above) == len(columns):
+        names = above[above[0] == _REMARK :]
+    else:
+        names = [above[at] for at in columns if at < len(above)]
+    return names if len(names) == len(columns) and all(names) else None
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -104,6 +128,10 @@ def _find_body(
 
 def _is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in (*NUMBER.values(), _FRACTION))
+
+
+def _is_word(cell: str) -> bool:
+    return cell not in _BLANKS and not _is_number(cell)
 
 
 def _holds_numbers(cells: list[str]) -> bool:
@@ -154,12 +182,19 @@ def _numbers(rows: list[list[str]], place: _Cell, form: Format, notes: list[str]
             top, bottom = re.findall(r"\d+", unicodedata.normalize("NFKC", cells[at]))
             cells[at], bottoms[at] = top, float(bottom)
     marks = Marks(form.decimal, evident_mark(cells[:1000]), form.separator)
-    column = number_column("matrix", cells, place, marks)
-    if (unknown := column.missing | (bottoms == 0)).any():
-        at = int(unknown.argmax())
+    try:
+        column = number_column("matrix", cells, place, marks)
+    except InputError:
+        _refuse(rows, place, [not _is_number(cell) for cell in cells])
+        raise
+    _refuse(rows, place, column.missing | (bottoms == 0))
+    notes += column.notes
+    return (column.values / bottoms).reshape(len(rows), -1)
+
+
+def _refuse(rows: list[list[str]], place: _Cell, is_bad: ArrayLike) -> None:
+    for at in np.flatnonzero(is_bad)[:1].tolist():
         raise InputError(
             f"The matrix holds {rows[at // len(rows)][at % len(rows)]!r} at {place(at)}. "
             "Write a number, with 0 for a move that cannot happen."
-        )
-    notes += column.notes
-    return (column.values / bottoms).reshape(len(rows), -1)
+        ) from None

@@ -19,7 +19,7 @@ _STEPS_PER_BLOCK = 2**19
 _TILE = 128
 _WORDS_PER_CALL = 2 * LANES
 # Steps of different paths don't wait for each other, so a few are taken side by side.
-_ABREAST = 4
+_ABREAST = 8
 # What a multinomial draw costs, in steps of one walker: for the call, and for each move.
 _CALL_COST, _MOVE_COST = 10_000, 40
 
@@ -86,8 +86,9 @@ class Walkers:
 
 
 def _groups(paths: int, steps: int) -> list[range]:
-    largest = _STEPS_PER_BLOCK // max(steps, _WORDS_PER_CALL)
-    return split(paths, largest, _ABREAST) if largest >= _ABREAST else split(paths, 1)
+    """Long paths go abreast only if that leaves enough groups to share out."""
+    abreast = _ABREAST if paths >= 8 * _ABREAST else 1
+    return split(paths, max(_STEPS_PER_BLOCK // max(steps, _WORDS_PER_CALL), abreast), abreast)
 
 
 def is_crowd(graph: Matrix, size: int) -> bool:
@@ -95,7 +96,9 @@ def is_crowd(graph: Matrix, size: int) -> bool:
     return size > _CALL_COST + _MOVE_COST * graph.shape[0] * int(np.diff(graph.indptr).max())
 
 
-def crowd_occupation(graph: Matrix, start: Floats, size: int, steps: int, seed: int) -> Floats:
+def crowd_occupation(
+    graph: Matrix, start: Floats, size: int, steps: int, seed: int, scheduler: Scheduler
+) -> Floats:
     """The walkers in a state part by one multinomial draw, so their number costs nothing."""
     generator, count = np.random.Generator(np.random.Philox(seed)), len(start)
     rows = matrices.rows_of(graph)
@@ -106,9 +109,13 @@ def crowd_occupation(graph: Matrix, start: Floats, size: int, steps: int, seed: 
     chances[places], targets[places] = graph.data, graph.indices
     counts = np.zeros((steps, count))
     counts[0, start > 0] = generator.multinomial(size, start[start > 0])
-    for step in range(1, steps):
-        moved = generator.multinomial(counts[step - 1].astype(np.int64), chances)
-        counts[step] = np.bincount(targets.ravel(), moved.ravel(), count)
+
+    def move(span: range) -> None:
+        for step in span:
+            moved = generator.multinomial(counts[step].astype(np.int64), chances)
+            counts[step + 1] = np.bincount(targets.ravel(), moved.ravel(), count)
+
+    list(scheduler.run(move, split(steps - 1, 100), label="Simulating", threads_help=False))
     return counts
 
 

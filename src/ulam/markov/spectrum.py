@@ -141,7 +141,9 @@ def _from_both_ends(symmetric: Matrix, count: int) -> Floats:
 
     lowest = 2 * symmetric.diagonal().min()  # Gershgorin's bound
     top = end("LA", -1e-9 * lowest)
-    if 2 + lowest >= gaps(top).max():
+    # A rough figure usually shows that no negative eigenvalue competes.
+    rough = linalg.eigsh(symmetric, which="SA", tol=1e-3, **options | {"k": 1})[0]
+    if 2 + max(lowest, 1.01 * rough) >= gaps(top).max():
         return top
     return np.concatenate([top, end("SA", (1 + 1e-9) * lowest)])
 

@@ -28,6 +28,12 @@ def plain(labels: Iterable[Any]) -> list[Any]:
     return [label.item() if isinstance(label, np.generic) else label for label in labels]
 
 
+def is_keyed(values: Any) -> bool:
+    """Whether values go by the names of their states, and not by position."""
+    is_series = is_pandas(values, "Series") and not is_pandas(values.index, "RangeIndex")
+    return is_series or isinstance(values, Mapping)
+
+
 class States:
     """Without labels, the states are their own indices."""
 
@@ -97,7 +103,7 @@ class States:
     def law(self, start: Any) -> Floats:
         """Probabilities from a state, a mapping of states to probabilities, or one for each."""
         law = np.zeros(len(self))
-        if isinstance(start, Mapping) or (is_pandas(start, "Series") and start.index.dtype != int):
+        if is_keyed(start):
             given = dict(start.items())
             law[[self.index(s) for s in given]] = as_column("start", list(given.values())).values
         elif self._is_one(start):

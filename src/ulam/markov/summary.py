@@ -8,11 +8,10 @@ from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.sparse import issparse
 
 from ulam.arrays import Floats
 from ulam.errors import InputError
-from ulam.markov.limits import MAX_DENSE_COPY
+from ulam.markov.matrices import as_dense
 from ulam.markov.states import some
 from ulam.results.estimate import Estimate, finite_or_none
 from ulam.results.result import Result
@@ -24,7 +23,8 @@ if TYPE_CHECKING:
 
 _MOST_ROWS, _MOST_CLASSES = 50, 6
 # Above this, eigenvalues and mixing times take long enough that they should be asked for.
-_MOST_STATES_TIMED = 500
+_MOST_STATES_IN_FULL = 500
+_MOST_STATES = 10**5
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -80,9 +80,9 @@ def summarise(
 ) -> Summary:
     """`columns` and `notes` answer the user's own questions."""
     size, closed = len(chain.states), chain.closed_classes
-    if size > MAX_DENSE_COPY * 5:
+    if size > _MOST_STATES:
         raise InputError(
-            f"A summary covers up to {MAX_DENSE_COPY * 5:,} states, and this chain has {size:,}. "
+            f"A summary covers up to {_MOST_STATES:,} states, and this chain has {size:,}. "
             "Ask for what you need, such as stationary()."
         )
     columns = _long_run(chain) | columns
@@ -137,8 +137,9 @@ def _facts(chain: MarkovChain) -> tuple[dict[str, Any], list[str]]:
         "is_ergodic": chain.is_ergodic,
         "is_reversible": chain.is_reversible,
     }
-    if not issparse(chain.matrix):
-        facts["matrix"] = chain.matrix.tolist()
+    is_small = len(chain.states) <= _MOST_STATES_IN_FULL
+    if is_small:
+        facts["matrix"] = as_dense(chain.matrix).tolist()
     sentences = []
     if chain.is_ergodic:
         sentences.append("Ergodic: every start tends to the stationary law.")
@@ -155,13 +156,13 @@ def _facts(chain: MarkovChain) -> tuple[dict[str, Any], list[str]]:
         )
     elif chain.is_irreducible:
         sentences.append("Reversible: detailed balance holds.")
-    if 1 < len(chain.states) <= _MOST_STATES_TIMED and chain._structure.has_limit:
+    if is_small and len(chain.states) > 1 and chain._structure.has_limit:
         second, relaxation = chain.eigenvalues(2)[1], chain.relaxation_time()
         mixing = chain.mixing_time()
         facts |= {
             "second_eigenvalue": [float(second.real), float(second.imag)],
             "relaxation_time": finite_or_none(relaxation),
-            "mixing_time": mixing,
+            "mixing_time": mixing if mixing < math.inf else None,
         }
         sentences.append(
             f"Second eigenvalue {np.round(second, 12) + 0:.6g}; relaxation time "

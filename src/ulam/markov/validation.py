@@ -82,7 +82,9 @@ def stochastic(
     require_choice("orientation", orientation, ("auto", "rows", "columns"))
     matrix, notes = non_negative(matrix, states), []
     sums = {"rows": matrix.sum(axis=1), "columns": matrix.sum(axis=0)}
-    if any(np.abs(side - 100).max() <= 100 * _MOST_ROUNDING for side in sums.values()):
+    readings = [sums[side] for side in sums if orientation in ("auto", side)]
+    is_percent = any(np.mean(np.abs(side / 100 - 1) < _MOST_ROUNDING) >= 0.5 for side in readings)
+    if is_percent:
         matrix = matrices.with_entries(matrix, entries(matrix) / 100)
         sums = {side: totals / 100 for side, totals in sums.items()}
         notes.append("The entries are read as percentages.")
@@ -98,7 +100,7 @@ def stochastic(
     totals = sums[side]
     allowed = normalize or (normalize is None and fits[side] == _Fit.ROUNDED)
     if not (allowed and totals.all()):
-        raise _bad_sum(matrix, states, sums, side, normalize)
+        raise _bad_sum(matrix, states, sums, side, normalize, is_percent)
     if not normalize:
         notes.append(
             f"The {side} sum to between {totals.min():.12g} and {totals.max():.12g}, which "
@@ -169,9 +171,15 @@ def _orientation(
 
 
 def _bad_sum(
-    matrix: Matrix, states: States, sums: dict[str, Floats], side: str, normalize: bool | None
+    matrix: Matrix,
+    states: States,
+    sums: dict[str, Floats],
+    side: str,
+    normalize: bool | None,
+    is_percent: bool,
 ) -> InputError:
     totals, other = sums[side], "columns" if side == "rows" else "rows"
+    full, unit = (100, "%") if is_percent else (1, "")
     slack = _rounding(matrix) if normalize is None else 0
     at = int(np.argmax(totals == 0 if normalize else np.abs(totals - 1) - slack))
     remedy = f"Correct it, or pass {_NORMALIZE} to divide each by its sum."
@@ -179,10 +187,10 @@ def _bad_sum(
         remedy = f"The {other} do sum to 1: pass {option('orientation', other)}."
     elif totals[at] == 0:
         remedy = "A state that is never left needs a 1 on the diagonal."
-    elif not (entries(matrix) % 1).any():
+    elif np.allclose(written := entries(matrix) * full, written.round(), 1e-12, 0):
         remedy = (
             "If these are counts of transitions, MarkovChain.estimate(counts=...) (--counts) "
             f"gives error bars. If they are weights, pass {_NORMALIZE}."
         )
     place = f"{side[:-1].capitalize()} {states.labels[at]!r}"
-    return InputError(f"{place} sums to {totals[at]:.15g}, not 1. {remedy}")
+    return InputError(f"{place} sums to {totals[at] * full:.15g}{unit}, not {full}{unit}. {remedy}")
