@@ -53,6 +53,13 @@ def test_a_sequence_and_its_counts_give_the_same_errors():
     assert (observed["n"], observed["level"]) == (20, 0.95)
 
 
+@pytest.mark.parametrize("separator", ["\t", ", ", " "])
+def test_short_labels_are_not_taken_for_units(separator):
+    lines = [f"{day}{separator}{sky}" for day, sky in enumerate(["sun", "rain"] * 10)]
+    found = report("--sequence", "sky", stdin="\n".join([f"day{separator}sky", *lines]))
+    assert (found["states"], found["period"]) == (["rain", "sun"], 2)
+
+
 def test_exit_statuses():
     assert markov("--sequence", "s", stdin="s\na\nb\na\nc\n").exit_code == 3
     for words in (["--start", "foggy", "--steps", 1], ["--steps", 3], ["--by", "id"]):

@@ -42,4 +42,8 @@ def matched(
 def _loosely(label: object) -> str:
     """As far as the spelling of one state may differ between a row and a column."""
     text = unicodedata.normalize("NFKC", str(label)).casefold()
-    return re.sub(r"^(?:to|from)[ _:]+|^[xv](?=\d+$)|\.0$|[\s_]", "", text)
+    text = re.sub(r"^(?:to|from)[ _:]+|^[xv](?=\d+$)|[\s_]", "", text)
+    try:
+        return repr(float(text))
+    except ValueError:
+        return text

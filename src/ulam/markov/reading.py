@@ -63,7 +63,7 @@ def read_matrix(path: str | PathLike[str], form: Format, sheet: str | None = Non
     place = _Cell(form.noun, np.array(lines), [indent + at for at in columns])
     numbers = _numbers(cells, place, form, notes)
     names = None if side is None else [row[side] for row in rows]
-    top = None if names and above[:1] == [_REMARK] else _top(above, columns)
+    top = _top(above, columns, has_side=side is not None)
     return matched(numbers, top, names, [*sheet_notes, *notes])
 
 
@@ -77,22 +77,24 @@ def _side_and_columns(
 
     texts, firsts = list(filter(is_text, range(width))), [row[0] for row in rows]
     has_spare = width - len(texts) == len(rows) + 1
-    if any(map(_is_word, firsts)) or (has_spare and (named == width or _is_numbering(firsts))):
+    if has_spare and (named == width or _is_numbering(firsts) or any(map(_is_word, firsts))):
         texts.insert(0, 0)
     return next(iter(texts), None), [at for at in range(width) if at not in texts]
 
 
-def _top(above: list[str], columns: list[int]) -> list[str] | None:
-    """The columns' names, if the row above is not just a title."""
-    if above[:1] == [_REMARK] or len(above) == len(columns):
-        names = above[above[0] == _REMARK :]
+def _top(above: list[str], columns: list[int], *, has_side: bool) -> list[str] | None:
+    """The columns' names, unless the row above is just a title or a remark."""
+    if has_side and above[:1] == [_REMARK]:
+        return None
+    if len(above) <= len(columns) + (not has_side):
+        names = [name for name in above[-len(columns) :] if name != _REMARK]
     else:
-        names = [above[at] for at in columns if at < len(above)]
+        names = [above[at] for at in columns if at < len(above) and above[0] != _REMARK]
     return names if len(names) == len(columns) and all(names) else None
 
 
 def _trimmed(cells: list[str]) -> list[str]:
-    return cells[: max((at + 1 for at, cell in enumerate(cells) if cell), default=0)]
+    return cells[: next((at + 1 for at in reversed(range(len(cells))) if cells[at]), 0)]
 
 
 def _find_body(
@@ -149,11 +151,14 @@ def _starts_with_names(rows: list[list[str]]) -> bool:
     top, side = rows[0], [row[0] for row in rows[1:]]
     if not side or len(set(top[-len(side) :])) < len(side):
         return False
+    names = top[-len(side) :]
+    is_whole = not any(re.search(r"^0?[.,]|/|%", cell) for cell in names)
+    is_sure = set(names) == set(side) or _is_numbering(names)
     if len(top) == len(side):  # There is no corner.
-        is_whole = not any(re.search(r"^0?[.,]|/|%", cell) for cell in top)
-        return set(top) == set(side) or _is_numbering(top) or (is_whole and len(top) > 2)
+        return is_sure or (is_whole and len(top) > 2)
     is_corner = len(top) == len(side) + 1 and not _is_number(top[0])
-    return is_corner and (set(top[1:]) == set(side) or _is_numbering(top[1:]))
+    is_corner &= top[0] in _BLANKS or not is_missing(top[0])
+    return is_corner and (is_sure or (is_whole and not all(map(_is_word, side))))
 
 
 def _not_square(rows: list[list[str]], lines: list[int], noun: str) -> InputError:

@@ -81,6 +81,8 @@ def _symmetrised(generator: Matrix) -> Matrix | None:
 
 def leading_shifts(structure: Structure, count: int) -> Numbers:
     """λ − 1 for the eigenvalues of largest modulus, found class by class."""
+    if structure.closed.sum() >= count:  # Each closed class has an eigenvalue of 1.
+        return np.zeros(count)
     generator, is_single = _generator(structure), np.bincount(structure.class_of) == 1
     found = [generator.diagonal()[is_single[structure.class_of]]]
     for states in structure.members(~is_single):
@@ -222,7 +224,8 @@ def modes(structure: Structure, start: Floats) -> Modes:
             shifts, vectors = np.linalg.eig(generator.toarray().T)
             components = np.linalg.lstsq(vectors, start)[0][:, None] * vectors.T
             cancellation = np.linalg.cond(vectors)
-    if not cancellation < _MOST_CANCELLATION:
+        miss = np.abs(components.sum(axis=0) - start).max()
+    if not (cancellation < _MOST_CANCELLATION and miss < _RESOLUTION):
         raise InputError(
             "The matrix is defective, or so nearly that its eigenvectors cannot express a law "
             "accurately. Use evolve(), which needs none."

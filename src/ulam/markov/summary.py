@@ -166,6 +166,6 @@ def _facts(chain: MarkovChain) -> tuple[dict[str, Any], list[str]]:
         }
         sentences.append(
             f"Second eigenvalue {np.round(second, 12) + 0:.6g}; relaxation time "
-            f"{_brief(relaxation)}; mixing time (to within ¼) {mixing:,.9g}."
+            f"{_brief(relaxation)}; mixing time (to within 0.25) {mixing:,.9g}."
         )
     return facts, sentences
