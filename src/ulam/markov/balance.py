@@ -1,17 +1,14 @@
-"""Detailed balance: testing it, solving it, and the Metropolis-Hastings rule that imposes it."""
+"""Detailed balance: solving it where it holds, and finding where it fails."""
 
-import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
 
 from ulam.arrays import Floats, Integers
 from ulam.engine.jit import kernel
-from ulam.errors import InputError
 from ulam.markov import matrices
-from ulam.markov.matrices import Matrix, entries, rows_of
+from ulam.markov.matrices import Matrix, rows_of
 from ulam.markov.states import States
 from ulam.markov.wide import Wides, over, tidy, times
 
@@ -74,29 +71,3 @@ def largest_imbalance(graph: Matrix, law: Floats, states: States) -> Imbalance:
     excess = flows - (1 + REVERSIBLE / 2) * flows.T
     i, j = divmod(int(excess.argmax()), len(law))
     return Imbalance(states.labels[i], states.labels[j], float(flows[i, j]), float(flows[j, i]))
-
-
-def metropolis_matrix(weights: Floats, proposal: Matrix, log: bool) -> Matrix:
-    """P(i → j) = min(q(i → j), q(j → i)·w(j)/w(i)); what is rejected stays at i."""
-    if issparse(proposal):
-        rows, columns = rows_of(proposal), proposal.indices
-        here, there, reverse = weights[rows], weights[columns], proposal[columns, rows]
-    else:
-        here, there, reverse = weights[:, None], weights, proposal.T
-    with np.errstate(all="ignore"):
-        limit = reverse * (np.exp(there - here) if log else there / here)
-    # 0·∞ comes from a move that cannot be undone, and 0/0 from two states of no weight.
-    limit[reverse == 0] = 0
-    np.copyto(limit, math.inf, where=here == (-math.inf if log else 0))
-    accepted = matrices.with_entries(proposal, np.minimum(entries(proposal), limit.ravel()))
-    return matrices.plus_diagonal(accepted, (proposal - accepted).sum(axis=1))
-
-
-def check_weights(weights: Floats, labels: Sequence[Hashable], log: bool) -> None:
-    least = -math.inf if log else 0
-    if (bad := ~((weights >= least) & (weights < math.inf))).any():
-        at = int(bad.argmax())
-        remedy = "" if log else " It must be finite, from 0 up. For logarithms, pass log=True."
-        raise InputError(f"The weight of state {labels[at]!r} is {weights[at]:g}.{remedy}")
-    if not (weights > least).any():
-        raise InputError("Every weight is zero. Give some state a positive one.")

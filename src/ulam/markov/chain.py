@@ -12,23 +12,20 @@ from ulam.arrays import Floats, Integers
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import Rng, choose_seed
 from ulam.errors import InputError, require_choice
-from ulam.markov import balance, matrices, sequences, simulation
+from ulam.markov import matrices, metropolis, sequences, simulation
 from ulam.markov.algebra import ChainAlgebra
 from ulam.markov.limits import require_room, whole
 from ulam.markov.sources import labelled_matrix
-from ulam.markov.states import States, is_keyed, some
+from ulam.markov.states import some
 from ulam.markov.summary import Summary, summarise
 from ulam.markov.validation import non_negative, stochastic
 from ulam.results.level import DEFAULT_LEVEL, check_level, percent
 from ulam.results.result import Result
-from ulam.tables import as_column
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from ulam.markov.estimated import EstimatedChain
-
-_MOST_PROPOSED_TO_ALL = 5000
 
 
 class MarkovChain(ChainAlgebra):
@@ -157,36 +154,13 @@ class MarkovChain(ChainAlgebra):
         log
             Whether the weights are logarithms, such as −E/kT.
         """
-        if is_keyed(weights):
-            weights = dict(weights.items())
-            states = list(weights if states is None else states)
-            if set(states) != set(weights):
-                raise InputError("The weights and states= name different states. Give just one.")
-            weights = [weights[state] for state in states]
-        weights = as_column("weights", weights).values
-        size = len(weights)
-        if weights.ndim != 1 or not size:
-            raise InputError(f"weights has shape {weights.shape}. Give one number for each state.")
-        if proposal is None:
-            if size > _MOST_PROPOSED_TO_ALL:
-                raise InputError(f"Over {_MOST_PROPOSED_TO_ALL} states need a sparse proposal.")
-            proposal = np.full((size, size), 1 / size)
+        weights, states = metropolis.named_weights(weights, states)
         if not isinstance(proposal, MarkovChain):
-            proposal = MarkovChain(proposal, orientation="rows")
-        if len(proposal.states) != size:
-            raise InputError(
-                f"There are {size} weights, but the proposal has {len(proposal.states)} states. "
-                "Give one weight for each."
-            )
-        names, moves = proposal._states, proposal._structure.matrix
-        if states is not None:
-            names = States(size, states)
-            if not isinstance(proposal.states, range):
-                moves = matrices.among(moves, np.array(list(map(proposal.index, names.labels))))
-        balance.check_weights(weights, names.labels, log)
-        labels = None if isinstance(names.labels, range) else names.labels
+            moves = metropolis.even_proposal(len(weights)) if proposal is None else proposal
+            proposal = MarkovChain(moves, orientation="rows")
+        moves, names = proposal._structure.matrix, proposal._states
         chain = MarkovChain(
-            balance.metropolis_matrix(weights, moves, log), labels, orientation="rows"
+            *metropolis.hastings(weights, states, moves, names, log), orientation="rows"
         )
         chain.notes += proposal.notes
         if chain._structure.closed.sum() > 1:
