@@ -174,8 +174,9 @@ def _walk(
                     paths[p, 0] = _step(entry, 0, words[p, 0])
             for k in range(t == 0, length):
                 now, before = np.uint64(t + k), np.uint64(t + k - 1)
-                for p in range(len(paths)):
-                    paths[p, now] = _step(table, paths[p, before], words[p, np.uint64(k)])
+                for p in range(_ABREAST):  # A fixed count is unrolled.
+                    if p < len(paths):
+                        paths[p, now] = _step(table, paths[p, before], words[p, np.uint64(k)])
 
 
 @kernel
