@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from ulam.fitting.result import Fit
     from ulam.integration.api import integrate, volume
     from ulam.integration.result import Integral
+    from ulam.markov.chain import MarkovChain
+    from ulam.markov.estimated import EstimatedChain
     from ulam.mcmc.any_state import metropolis
     from ulam.mcmc.api import sample
     from ulam.mcmc.result import Samples
@@ -28,10 +30,12 @@ __all__ = [
     "Bootstrap",
     "Comparison",
     "Estimate",
+    "EstimatedChain",
     "Fit",
     "InputError",
     "Integral",
     "Jackknife",
+    "MarkovChain",
     "Problem",
     "Result",
     "Samples",
@@ -51,9 +55,11 @@ _HOMES = {
     "Bootstrap": "resampling.results",
     "Comparison": "results.comparison",
     "Estimate": "results.estimate",
+    "EstimatedChain": "markov.estimated",
     "Fit": "fitting.result",
     "Integral": "integration.result",
     "Jackknife": "resampling.results",
+    "MarkovChain": "markov.chain",
     "Problem": "results.result",
     "Result": "results.result",
     "Samples": "mcmc.result",

@@ -103,7 +103,7 @@ class WarmUp:
         return Tuning(SAMPLERS.index(sampler.name), *fixed, roots, leaps, sampler.aim * adapting)
 
     def choose(self, names: list[str], at_least: int = 0) -> Sampler:
-        """The sampler that gives most effective draws for its work, from windows `at_least` long."""
+        """The sampler with most effective draws for its work, in windows `at_least` long."""
         size, rungs = self.chains.target.size, len(self.ladder.betas)
         leader, *others = (Sampler.named(name, size, rungs) for name in names)
         length = max(32, (200 + 30 * size) // self.chains.count, at_least)

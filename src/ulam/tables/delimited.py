@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import chain
 
 from ulam.errors import InputError
-from ulam.tables.cells import is_value
+from ulam.tables.cells import UNIT, is_value
 from ulam.tables.layout import find_layout
 from ulam.tables.records import COMMENT, Record, Row, leading_rows
 
@@ -19,6 +19,7 @@ BYTES_EXAMINED = 1_000_000
 # Quoted text, or a word with any bracketed unit after it, or bracketed text.
 WORD = re.compile(r'"((?:[^"]|"")*)"|([(\[][^)\]]*[)\]](?!\S)|\S+(?: [(\[][^)\]]*[)\]](?!\S))?)')
 REMARK = re.compile(r'(?<=\S)\s+#\s[^"]*$')
+NUMBER_AND_WORD = re.compile(r"[\d.,]+\s([^\W\d]\w*)")
 # R's write.table gives the column of quoted row numbers no place in the header.
 ROW_NUMBERS = re.compile(rb'"[^\n]*"\r?\n"1"')
 
@@ -68,11 +69,19 @@ def _merit(text: bytes, separator: str, header: int | None) -> tuple[int, ...]:
     if not layout.numeric:
         is_table = width > 1 and not spaced and 2 * len(fitting) >= len(layout.body)
         return int(is_table), int(separator == ONE_COLUMN)
+    if width == 1 and _ends_in_labels(fitting):
+        return (-1,)
     digits = sum(sum(map(str.isdigit, row.cells[at])) for row in fitting for at in row.values)
     names = layout.header.cells if layout.header else []
     is_named = bool(names) and all(names[at : at + 1] != [""] for at in layout.numeric if at)
     fit = sum(row.weight for row in fitting if row.values) + is_named
     return fit, digits, len(fitting) - len(layout.body)
+
+
+def _ends_in_labels(rows: list[Row]) -> bool:
+    """Whether "1 sun" and "2 rain" are two columns, though each looks like a number and a unit."""
+    words = {match[1] for row in rows if (match := NUMBER_AND_WORD.fullmatch(row.cells[0]))}
+    return len(words) > 1 and not all(map(UNIT.fullmatch, words))
 
 
 def _separated(lines: Iterator[tuple[int, str]], separator: str) -> Iterator[Record]:

@@ -1,20 +1,25 @@
 """Reading a table from a file or from standard input."""
 
+import re
 import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple, replace
 from os import PathLike
 from pathlib import Path
 
 from ulam.errors import InputError, did_you_mean, require_choice
 from ulam.tables.body import Format
 from ulam.tables.bulk import text_table
-from ulam.tables.delimited import SPACES, find_separator
+from ulam.tables.delimited import BYTES_EXAMINED, SPACES, find_separator, split
 from ulam.tables.grid import TextTable
+from ulam.tables.records import Record
 from ulam.tables.table import Table
 from ulam.tables.workbooks import SIGNATURES, read_sheet
 
 # Digits give a detector little to go on: left to judge by language, it reads "µV" as Chinese.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES}
+FRACTION_BAR = re.compile(rb"(?<=\d)/(?=\d)")
 
 
 def read_table(
@@ -46,6 +51,32 @@ def read_table(
     sheet
         A sheet's name, or its number counting from 1. By default, the first with numbers.
     """
+    content, form, notes = _open(path, Format(separator, decimal, header, dates), sheet)
+    if not isinstance(content, bytes):
+        return TextTable(iter(content), form, notes)
+    separator = form.separator or find_separator(content, decimal, header)
+    return text_table(content, separator, replace(form, separator=separator))
+
+
+def read_records(
+    path: str | PathLike[str], form: Format, sheet: str | int | None = None
+) -> tuple[Iterable[Record], Format, Sequence[str]]:
+    """The cells of a file that is not laid out in named columns, such as a matrix, and notes."""
+    content, form, notes = _open(path, form, sheet)
+    if not isinstance(content, bytes):
+        return content, form, notes
+    if content.lstrip().startswith(b"[["):  # as Python prints a matrix
+        content = content.translate(None, b"[]")
+    plain = FRACTION_BAR.sub(b"", content[:BYTES_EXAMINED])  # so that 1/3 counts as a number
+    separator = form.separator or find_separator(plain, form.decimal, form.header)
+    return split(content, separator), replace(form, separator=separator), notes
+
+
+def _open(
+    path: str | PathLike[str], form: Format, sheet: str | int | None
+) -> tuple[bytes | Iterable[Record], Format, Sequence[str]]:
+    """UTF-8 text or a sheet's records, with the checked options and any notes."""
+    separator, decimal, header, dates = astuple(form)
     if separator is not None:
         separator = SEPARATOR_NAMES.get(separator, separator)
         if not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n':
@@ -65,12 +96,10 @@ def read_table(
         raise InputError(f"{source} is empty.")
     if content.startswith(SIGNATURES):
         records, notes = read_sheet(content, source, sheet, decimal)
-        return TextTable(iter(records), Format(None, decimal, header, dates), notes)
+        return records, replace(form, separator=None), notes
     if sheet is not None:
         raise InputError(f"{source} is not a workbook, so it has no sheet {sheet!r}.")
-    content = _as_utf8(content, source)
-    separator = separator or find_separator(content, decimal, header)
-    return text_table(content, separator, Format(separator, decimal, header, dates))
+    return _as_utf8(content, source), replace(form, separator=separator), ()
 
 
 def _read_file(path: Path) -> bytes:
