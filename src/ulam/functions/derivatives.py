@@ -37,6 +37,8 @@ def _tangents(value: Traced, of_args: list[Tangents]) -> Tangents:
         return {node.attribute + k: recorder.lift(unit) for k, unit in enumerate(units)}
     args = [recorder.wrap(arg) for arg in node.args]
     inputs = sorted({k for tangents in of_args for k in tangents})
+    if not inputs:
+        return {}
     if node.op in _LINEAR_MAPS:
         return {k: _map_linearly(value, args, [t.get(k) for t in of_args]) for k in inputs}
     if node.op in OPERATIONS:
