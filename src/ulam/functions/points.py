@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -63,6 +64,7 @@ def function_of_point(
     if not callable(given):
         raise InputError(f"{role.capitalize()} must be a formula or a function, not {given!r}.")
     args = args if isinstance(args, tuple) else (args,)
+    _require_one_point(given, args, role)
     real = _WithArguments(given, args, takes_scalar)
     function = Function(real, names, 1, role)
     returned = function.at(probe[:, None] if vectorized else probe, probe)
@@ -87,7 +89,21 @@ def constants_of(args: Any) -> dict[str, Any]:
         ) from None
 
 
+def _require_one_point(given: Callable[..., Any], args: tuple[Any, ...], role: str) -> None:
+    try:
+        inspect.signature(given, follow_wrapped=False).bind(None, *args)
+    except ValueError:  # A built-in function need not have a signature.
+        return
+    except TypeError as mismatch:
+        raise InputError(
+            f"{role.capitalize()} is called as f(x, *args), with the whole point in x and a tuple "
+            f"of {len(args)} args: {mismatch}. Write x[0], x[1], … for the variables."
+        ) from None
+
+
 def _require_known(call: _OfFormulas) -> None:
+    if both := [name for name in call.constants if name in call.names]:
+        raise InputError(f"{both[0]!r} is both a variable and one of the args. Rename one.")
     known = [*call.names, *call.constants]
     for formula in call.formulas:
         if unknown := formula.unknowns(known):

@@ -148,6 +148,9 @@ def _compute(
         reading, maps = integrate_by(method, job, goal)
         if visited := [m.telling_points for m in maps if m.telling_points is not None]:
             integrand.on_cube.verify(np.vstack(visited))
+        if integrand.is_condition:
+            units, values = reading.run.tallies[0].specimens
+            integrand.require_condition(np.vstack([*visited, units[values[:, 0] != 0][:32]]))
     except GraphMismatch as mismatch:
         return _compute(integrand.untraced(mismatch), names, wanted, method, level, seed, scheduler)
     except NotFinite as failure:
@@ -166,7 +169,9 @@ def _goal(integrand: Integrand, method: str, n: Any, rtol: Any, atol: Any) -> Go
     if n is None:
         if not (rtol or atol or (rtol is None and atol is None)):
             raise InputError("A tolerance of zero cannot be met. Give a positive one, or n.")
-        return Goal(_default_cap(integrand), rtol or (0.0 if atol else DEFAULT_RTOL), atol or 0.0)
+        if not (rtol or atol):
+            return Goal(_default_cap(integrand), DEFAULT_RTOL, 0.0, is_default=True)
+        return Goal(_default_cap(integrand), rtol or 0.0, atol or 0.0)
     budget = require_count("n", n, _METHODS.get(method, 2), MAX_POINTS)
     return Goal(budget, (rtol or 0.0) if rtol or atol else None, atol or 0.0)
 

@@ -30,9 +30,9 @@ class _Nested:
     def __call__(self, known: Mapping[str, Any]) -> Any:
         if isinstance(self.rule, Formula):
             return self.rule.evaluate(known)
-        arguments = {name: known[name] for name in self.needs}
-        is_batch = any(isinstance(value, np.ndarray) for value in arguments.values())
-        return (np.vectorize(self.rule, [float]) if is_batch else self.rule)(**arguments)
+        arguments = [known[name] for name in self.needs]
+        is_batch = any(isinstance(value, np.ndarray) for value in arguments)
+        return (np.vectorize(self.rule, [float]) if is_batch else self.rule)(*arguments)
 
 
 Limit = float | _Nested
@@ -45,6 +45,8 @@ class Domain:
     """Outer variables first."""
     constants: Mapping[str, Any]
     is_bare_pair: bool
+    is_signed: bool = True
+    """Whether reversed limits count as negative."""
 
     @classmethod
     def of(cls, given: Any, constants: Mapping[str, Any]) -> Domain:
@@ -58,8 +60,7 @@ class Domain:
         if not 0 < len(pairs) <= MAX_DIMENSIONS:
             raise InputError(
                 f"Give limits for 1 to {MAX_DIMENSIONS} variables, as a list of (low, high) pairs "
-                "or "
-                "a dict of them by name."
+                "or a dict of them by name."
             )
         names = [normalise(str(name)) for name in given] if is_named else default_names(len(pairs))
         limits = {n: _pair(n, pair, names, constants) for n, pair in zip(names, pairs, strict=True)}
@@ -82,7 +83,15 @@ class Domain:
         """Signed, for a finite box; otherwise None."""
         if self.is_nested or not np.isfinite(self._ends).all():
             return None
-        return math.prod((self._ends[1] - self._ends[0]).tolist())
+        widths = self._ends[1] - self._ends[0]
+        if not widths.all():
+            return 0.0
+        if not 1e-300 < abs(volume := math.prod(widths.tolist())) < 1e300:
+            raise InputError(
+                f"The box's volume, about 1e{np.log10(np.abs(widths)).sum():.0f}, is beyond what "
+                "floats can work with. Scale the variables, so that their ranges are nearer 1."
+            )
+        return volume if self.is_signed else abs(volume)
 
     def place(self, unit: Any) -> tuple[Any, Any]:
         """The point and the Jacobian, for a traced point of the cube or a batch (variables, n)."""
@@ -100,7 +109,7 @@ class Domain:
                 end(known) if isinstance(end, _Nested) else end for end in self.limits[name]
             )
             known[name], stretch = _along(units[name], low, high)
-            jacobian = jacobian * stretch
+            jacobian = jacobian * (stretch if self.is_signed else abs(stretch))
         point = [known[name] for name in self.limits]
         return np.array(point) if is_batch else unit.recorder.concatenate(point), jacobian
 
@@ -142,7 +151,8 @@ def _limit(name: str, given: Any, names: list[str], constants: Mapping[str, Any]
         unknown, needs = rule.unknowns([*names, *constants]), [n for n in rule.names if n in names]
         rule = rule if unknown or needs else rule.evaluate(constants)
     elif callable(rule):
-        needs = list(inspect.signature(rule).parameters)
+        parameters = inspect.signature(rule).parameters.values()
+        needs = [p.name for p in parameters if p.default is p.empty]
         unknown = [need for need in needs if need not in names]
     if isinstance(rule, numbers.Real) and not math.isnan(rule):
         return float(rule)

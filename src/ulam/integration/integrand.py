@@ -19,6 +19,8 @@ from ulam.functions.points import constants_of, function_of_point
 from ulam.integration.domain import Domain
 
 _CHECKED_POINTS = 4
+_FAR = 25.0
+"""About where exp(x²) overflows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,11 +56,9 @@ class Integrand:
             takes_scalar=domain.is_bare_pair,
         )
         first = users.real_values(point[None])[0]
-        if is_condition and not (users.rows == 1 and first[0] in (0, 1)):
-            raise InputError(
-                "A volume needs one condition that is true or false, such as 'x^2 + y^2 < 1'. To "
-                "integrate a function, use integrate."
-            )
+        if is_condition:
+            _require_truth_values(first[None])
+            domain = dataclasses.replace(domain, is_signed=False)
         batch = functools.partial(_on_batch, domain, users)
         is_exact = users.is_exact and not domain.is_nested
         on_cube = Function(
@@ -92,15 +92,29 @@ class Integrand:
             op in OPERATIONS and None in OPERATIONS[op].partials for op in ops
         )
 
+    def require_condition(self, units: Floats) -> None:
+        if len(units):
+            _require_truth_values(self.users.real_values(self.domain.place(units.T)[0].T))
+
     def not_finite_at(self, unit: Floats) -> InputError:
         point = self.domain.point_at(unit)
         where = self.users.describe(point)
         if not np.isfinite(point).all():
             return InputError(f"A limit is not a finite number at {where}. Check the outer limits.")
         kind = "NaN" if np.isnan(self.on_cube.real_values(unit[None])).any() else "infinite"
+        if self.domain.volume is None and np.abs(point).max() > _FAR:
+            where += ", so far out that a part of it may have overflowed"
         return InputError(
             f"{self.users.role.capitalize()} is {kind} at {where}. Narrow the limits, or give it a "
             "value there with where(test, value, 0)."
+        )
+
+
+def _require_truth_values(values: Floats) -> None:
+    if values.shape[1] != 1 or ((values != 0) & (values != 1)).any():
+        raise InputError(
+            "A volume needs one condition that is true or false, such as 'x^2 + y^2 < 1'. To "
+            "integrate a function, use integrate."
         )
 
 

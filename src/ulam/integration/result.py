@@ -71,9 +71,11 @@ class Integral(Result):
             raise InputError("Give a positive rtol or atol; for a value of zero, atol.")
         multiple = 1.0 if level is None else student_multiple(check_level(level), math.inf)
         final = self.history.n[-1]
-        return math.ceil(
-            self.n - final + final * (multiple * self.errors / wanted).max() ** (1 / self.rate)
-        )
+        with np.errstate(over="ignore"):
+            needed = final * (multiple * self.errors / wanted).max() ** (1 / self.rate)
+        if not math.isfinite(needed):
+            raise InputError("No number of points would reach that tolerance.")
+        return math.ceil(self.n - final + needed)
 
     def to_dict(self) -> dict[str, Any]:
         return (
@@ -94,17 +96,17 @@ def summarise(
 ) -> Integral:
     run, integrand = reading.run, reading.run.job.integrand
     history = History(reading.counts, reading.values, reading.errors)
-    values, errors, hits = reading.value, reading.error, int(reading.hits.max())
+    values, errors, hits = reading.value.copy(), reading.error.copy(), int(reading.hits.max())
     rules: list[Interval] = [
         Student(v, e, reading.dof) for v, e in zip(values, errors, strict=True)
     ]
-    if is_darts or not hits:
-        # With no hits, this is the bound for an integrand of height 1.
-        scale = math.inf if (volume := integrand.domain.volume) is None else abs(volume)
-        share = hits / reading.n
-        values = np.full(len(names), scale * share if hits else 0.0)
-        error = scale * (math.sqrt(share * (1 - share) / reading.n) or 1 / reading.n)
-        errors, rules = np.full(len(names), error), [Binomial(hits, reading.n, scale)] * len(names)
+    scale = math.inf if (volume := integrand.domain.volume) is None else abs(volume)
+    # With no hits, this is the bound for an integrand of height 1.
+    for k in np.flatnonzero(is_darts | (reading.hits == 0)):
+        share = reading.hits[k] / reading.n
+        values[k] = scale * share if share else 0.0
+        errors[k] = scale * (math.sqrt(share * (1 - share) / reading.n) or 1 / reading.n)
+        rules[k] = Binomial(int(reading.hits[k]), reading.n, scale)
     sampling = (
         "darts"
         if is_darts
@@ -114,7 +116,7 @@ def summarise(
     rows = zip(names, values.tolist(), errors.tolist(), rules, strict=True)
     return Integral(
         estimates=[Estimate(n, v, e, rule, level, mc_error=e) for n, v, e, rule in rows],
-        factor=reading.factor() if names[1:] and hits else np.diag(errors),
+        factor=_factor(reading, errors),
         level=level,
         n=run.job.spent,
         heading=[
@@ -122,7 +124,7 @@ def summarise(
         ],
         method=_describe(sampling, reading, seed),
         seed=seed,
-        problems=_problems(reading, goal, errors, is_darts=is_darts),
+        problems=_problems(reading, goal, names, errors, is_darts=is_darts),
         notes=integrand.on_cube.notes,
         sampling=sampling,
         hits=hits if is_darts else None,
@@ -130,6 +132,14 @@ def summarise(
         rate=reading.rate,
         darts=_darts(reading) if is_darts else None,
     )
+
+
+def _factor(reading: Reading, errors: Floats) -> Floats:
+    """A component with no hits is correlated with no other."""
+    is_hit = reading.hits > 0
+    if is_hit.sum() < 2:
+        return np.diag(errors)
+    return np.hstack([is_hit[:, None] * reading.factor(), np.diag(np.where(is_hit, 0.0, errors))])
 
 
 def _describe(sampling: str, reading: Reading, seed: int) -> str:
@@ -143,14 +153,19 @@ def _describe(sampling: str, reading: Reading, seed: int) -> str:
     return f"{how[sampling]}; {reading.run.job.spent:,} evaluations, seed {seed}."
 
 
-def _problems(reading: Reading, goal: Goal, errors: Floats, *, is_darts: bool) -> list[Problem]:
+def _problems(
+    reading: Reading, goal: Goal, names: Sequence[str], errors: Floats, *, is_darts: bool
+) -> list[Problem]:
     if reading.run.job.integrand.domain.volume == 0:
         return []
-    if not reading.hits.any():
-        cause = f"All {reading.n:,} points gave zero, which gives only an upper bound."
-        remedy = "Narrow the limits, or shift and scale the variables to where it lies."
-        return [Problem("no-hits", cause, remedy)]
     problems = []
+    if missed := [name for name, hits in zip(names, reading.hits, strict=True) if not hits]:
+        which = f" for {listed(missed[:10])}" * (len(names) > 1)
+        cause = f"All {reading.n:,} points gave zero{which}, which gives only an upper bound."
+        remedy = "Narrow the limits, or shift and scale the variables to where it lies."
+        problems.append(Problem("no-hits", cause, remedy))
+    if not reading.hits.any():
+        return problems
     effective = reading.effective_points[reading.hits > 0].min()
     if not is_darts and reading.tail.max() > HEAVY_TAIL:
         cause = (
@@ -176,6 +191,7 @@ def _problems(reading: Reading, goal: Goal, errors: Floats, *, is_darts: bool) -
         )
     if (
         goal.rtol is not None
+        and not (goal.is_default and goal.shortfall(reading) <= 1)
         and (errors > goal.tolerance(reading) * (1 + 1e-9))[reading.hits > 0].any()
     ):
         is_zero = (np.abs(reading.value) < 3 * errors).any()

@@ -65,22 +65,34 @@ class Job:
 
     def _blocks(
         self, sources: Sequence[Source], points: range, most: int = _COMPILED_BLOCK
-    ) -> list[Block]:
+    ) -> _Blocks:
         coordinates = most if self.function.is_compiled else _PYTHON_BLOCK
         size = max(
             LANES, coordinates >> (self.integrand.dimensions + self.function.rows).bit_length()
         )
         self.spent += len(points) * len(sources)
-        parts = (points[start : start + size] for start in range(0, len(points), size))
-        return [Block(source, part) for part in parts for source in sources]
+        return _Blocks(sources, points, size)
 
-    def _run(self, work: Any, blocks: list[Block]) -> Iterator[Any]:
-        is_long = (
-            len(blocks) * len(blocks[0].points) * self.integrand.dimensions
-            >= _COORDINATES_WORTH_A_THREAD
-        )
-        helps = is_long and not self.function.calls_users_code
+    def _run(self, work: Any, blocks: _Blocks) -> Iterator[Any]:
+        coordinates = len(blocks.sources) * len(blocks.points) * self.integrand.dimensions
+        helps = coordinates >= _COORDINATES_WORTH_A_THREAD and not self.function.calls_users_code
         return self.scheduler.run(work, blocks, label="Integrating", threads_help=helps)
+
+
+@dataclass(frozen=True)
+class _Blocks(Sequence[Block]):
+    """Made as they are needed, since a long run has millions."""
+
+    sources: Sequence[Source]
+    points: range
+    size: int
+
+    def __len__(self) -> int:
+        return len(self.sources) * -(-len(self.points) // self.size)
+
+    def __getitem__(self, index: Any) -> Any:
+        part, source = divmod(range(len(self))[index], len(self.sources))
+        return Block(self.sources[source], self.points[part * self.size :][: self.size])
 
 
 class Run:
@@ -140,13 +152,16 @@ class Reading:
         rounding = _EPSILON * np.maximum(
             self.size, np.abs(self.run.job.integrand.level) * (self.hits > 0)
         )
+        has_steps = self.run.job.integrand.has_steps
+        # If no point has crossed a jump, its height is a guess.
+        height = np.where(self._deviations[-1] > 0, self._deviations[-1], has_steps * self.size)
         if not self.run.is_sobol:
-            return rounding
+            return np.maximum(rounding, height / self.n)
         # Replicates can agree by luck, and stopping would seize on that. No error truly falls
         # faster than this rate; and none is below a point or so where the integrand jumps.
         recent = self.errors[-1 - _LEVELS_REMEMBERED :]
         falls = 2 ** (-_FASTEST_RATE * np.arange(len(recent)))[::-1, None]
-        jump = self._deviations[-1] / self.n if self.run.job.integrand.has_steps else 0.0
+        jump = (has_steps | (self.errors[-1] < 16 * rounding)) * height / self.n
         # A heavy tail hides this much beyond the largest term that a run can expect to see.
         exponent = np.minimum(self._exponent, 0.8)
         typical = np.sort(self._largest[:, 0])[:, self._largest.shape[-1] // 2]
@@ -157,7 +172,19 @@ class Reading:
 
     @functools.cached_property
     def _exponent(self) -> Floats:
-        return tail_exponent(self._largest.swapaxes(0, 1))
+        # With few points to a lane, the largest are the bulk and not the tail.
+        is_tail = self.n >= 4 * self._largest[0].size
+        return is_tail * tail_exponent(self._largest.swapaxes(0, 1))
+
+    @property
+    def largest(self) -> Floats:
+        return self._largest[:, 0].max(axis=-1)
+
+    @property
+    def is_featureless(self) -> bool:
+        """Whether a component has shown only zeros, or only one side of its jumps."""
+        is_flat = self.run.job.integrand.has_steps and not self._deviations[-1].all()
+        return is_flat or not self.hits.all()
 
     @property
     def rate(self) -> float:
@@ -175,7 +202,7 @@ class Reading:
     @functools.cached_property
     def tail(self) -> Floats:
         """The terms' tail exponent; 0 where even the largest is small beside the error."""
-        matters = self._largest[:, 0].max(axis=-1) / self.n > 0.2 * self.errors[-1]
+        matters = self.largest / self.n > 0.2 * self.errors[-1]
         return matters * self._exponent
 
     @property

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from ulam.arrays import Floats
 from ulam.engine.vector import LANES
+from ulam.integration.peaks import with_lost_peaks
 from ulam.integration.run import NO_MAP, Job, Reading, Run
 from ulam.integration.vegas import Map, blended
 
@@ -28,6 +30,7 @@ class Goal:
     """The most points to spend."""
     rtol: float | None
     atol: float
+    is_default: bool = False
 
     def tolerance(self, reading: Reading) -> Floats:
         return np.maximum((self.rtol or 0.0) * np.abs(reading.value), self.atol)
@@ -99,7 +102,8 @@ def _run_to_tolerance(reading: Reading, goal: Goal, most: int) -> Reading:
         is_hopeless = (
             reading.n >= _PATIENCE * _pilot_size(run.job) and reading.tail.max() > HEAVY_TAIL
         )
-        if is_hopeless or (shortfall <= 1 and is_well_sampled(reading)):
+        is_searching = reading.n < _PATIENCE * _pilot_size(run.job) and reading.is_featureless
+        if is_hopeless or (shortfall <= 1 and is_well_sampled(reading) and not is_searching):
             break
         if run.is_sobol:
             growth: float = _power_of_two(int(min(max(1.4 * shortfall, 2), 16)))
@@ -117,14 +121,21 @@ def _adapted(job: Job, goal: Goal, size: int, *, is_sobol: bool) -> tuple[list[M
         trial = _adapt(job, maps, budget, 2 * size, is_sobol)
         if trial.disagreement > DISAGREEMENT / 1.5:
             # One has found a peak that the other has not.
-            maps = [Map(blended(maps), 2 * map_.size) for map_ in maps]
+            maps = [
+                dataclasses.replace(
+                    map_, edges=blended([m.edges for m in maps]), size=2 * map_.size
+                )
+                for map_ in maps
+            ]
             trial = _adapt(job, maps, budget, 2 * size, is_sobol)
         # Larger steps are worth their cost only while they make the terms more even.
         previous, evenness = evenness, float(trial.effective_points.min()) / trial.n
         has_levelled_off = is_well_sampled(trial) and evenness < 1.15 * previous < 0.5
         is_affordable = size < _LARGEST_PILOT and job.spent + 64 * size <= budget
         if has_levelled_off or not (is_affordable and goal.needs_more_than(trial, 512 * size)):
-            return maps, trial
+            finest = trial.error * trial.n / goal.budget
+            negligible = 0.1 * np.maximum(goal.tolerance(trial), finest)
+            return with_lost_peaks(job, maps, trial, 1.5 * budget, negligible)
         size *= 4
         for map_ in maps:
             map_.size = max(map_.size, size)

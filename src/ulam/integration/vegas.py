@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,10 +35,18 @@ class Map:
     """Points in each step of adaptation."""
     telling_points: Floats | None = None
     """Where the integrand mattered most in the last step."""
+    first_look: Points | None = None
+    """The first step's points, before the map had leanings."""
 
     @classmethod
     def even(cls, axes: int, size: int) -> Map:
         return cls(np.tile(_EVEN, (axes, 1)), size)
+
+    @classmethod
+    def around(cls, unit: Floats, reach: float, size: int) -> Map:
+        """Over a box about a point, and not the whole cube."""
+        low, high = np.maximum(unit - reach, 0), np.minimum(unit + reach, 1)
+        return cls(np.linspace(low, high, BINS + 1).T.copy(), size)
 
     def adapt(self, job: Job, budget: float) -> None:
         """Refine until that gains little, or until the job has spent `budget` points."""
@@ -49,6 +58,7 @@ class Map:
             if len(points.bins) < _FEWEST_HITS:
                 self.size *= 4
                 continue
+            self.first_look = self.first_look or points
             self.telling_points = points.units[points.sizes.argmax(axis=0)]
             weights, effective, is_tempered = _weights(points)
             refined = _refined(self.edges, points, weights, effective)
@@ -69,15 +79,19 @@ class Map:
                 self.size //= 4
 
 
-def blended(maps: list[Map]) -> Floats:
-    """The map whose density is the mean of theirs."""
+def blended(all_edges: Sequence[Floats]) -> Floats:
+    """The map whose density on each axis is the mean of theirs."""
     axes = []
-    for edges in zip(*(map_.edges for map_ in maps), strict=True):
+    for edges in zip(*all_edges, strict=True):
         knots = np.unique(np.concatenate(edges))
-        axes.append(
-            np.interp(_EVEN, np.mean([np.interp(knots, e, _EVEN) for e in edges], axis=0), knots)
-        )
+        totals = np.mean([np.interp(knots, e, _EVEN) for e in edges], axis=0)
+        axes.append(_graded(np.interp(_EVEN, totals, knots)))
     return np.array(axes)
+
+
+def jacobians_at(edges: Floats, units: Floats) -> Floats:
+    bins = [np.searchsorted(e[1:-1], u, side="right") for e, u in zip(edges, units.T, strict=True)]
+    return np.prod(BINS * np.take_along_axis(np.diff(edges), np.array(bins), axis=1), axis=0)
 
 
 def _weights(points: Points) -> tuple[Floats, float, bool]:
