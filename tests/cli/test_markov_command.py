@@ -68,5 +68,9 @@ def test_exit_statuses():
         assert run.stderr.startswith("Error: ")
 
 
+def test_a_bad_count_names_its_option():
+    assert "--steps takes" in markov(WEATHER, "--start", "sunny", "--steps", "many").stderr
+
+
 def test_names_cannot_drive_the_terminal():
     assert "\x1b" not in markov(stdin="a\x1b[2J,1,0\nb,0.5,0.5\n").stdout

@@ -138,3 +138,37 @@ def test_intervals_cover_and_alarms_are_rare(name, repeats):
         assert_rate([covers(one[quantity], truth) for one in found], 0.67, 0.70)
         assert_rate([covers(one[quantity], truth, 0.95) for one in found], 0.945, 0.955)
     assert_rate([bool(one.problems) for one in found], 0, 0.01)
+
+
+@pytest.mark.parametrize("margins", [False, True])
+@pytest.mark.parametrize("days", ["aababbaa", "aababbac", "caababba"])
+def test_a_cross_tabulation_gives_the_counts_of_its_sequence(days, margins):
+    before, after = pd.Series(list(days[:-1])), pd.Series(list(days[1:]))
+    found, expected = quietly(counts=pd.crosstab(before, after, margins=margins)), quietly(days)
+    assert (found.states, found.counts.tolist()) == (expected.states, expected.counts.tolist())
+
+
+def test_a_cross_tabulation_of_shares_loses_its_margin():
+    days = pd.Series(list("aababbaa"))
+    shares = pd.crosstab(days, days.shift(-1), margins=True, normalize="index")
+    assert_allclose(MarkovChain(shares).matrix, [[1 / 2, 1 / 2], [2 / 3, 1 / 3]])
+
+
+def test_counts_of_a_state_named_all(tmp_path):
+    (tmp_path / "counts.csv").write_text(",some,all\nsome,30,12\nall,11,7\n")
+    assert quietly(counts=tmp_path / "counts.csv").counts.tolist() == [[30, 12], [11, 7]]
+
+
+def test_a_column_vector_is_one_sequence():
+    assert quietly(np.array([[0], [1], [0], [1]])).counts.tolist() == [[0, 2], [1, 0]]
+
+
+@pytest.mark.parametrize(("data", "note"), [("a b b a", "split"), ([[3, 1], [1, 3]], "counts=")])
+def test_a_doubtful_sequence_gets_a_note(data, note):
+    assert note in quietly(data).notes[0]
+
+
+def test_the_summary_of_an_estimate_takes_a_level():
+    found = MarkovChain.estimate(counts=[[30, 12], [11, 7]], level=0.9, rng=1)
+    assert found.summary()["0"].interval() == found["0"].interval(0.9)
+    assert found.summary(level=0.5)["0"].interval() == found["0"].interval(0.5)

@@ -11,6 +11,7 @@ from scipy.fft import dct, idct
 
 from ulam import InputError, MarkovChain
 from ulam.markov import ordering
+from ulam.markov.evolution import _Stepper
 
 
 def squares(side):
@@ -188,3 +189,15 @@ def test_large_irreversible_chains(circulation, cycles):
     law = np.random.default_rng(1).uniform(1, 10, 90_000)
     chain = MarkovChain(circulation(law, cycles()), orientation="rows")
     assert_allclose(chain.stationary(), law / law.sum(), 1e-9)
+
+
+def test_a_hopeless_evolution_is_refused_early(monkeypatch):
+    """Two irreversible halves, each quick to mix, are joined by moves of chance 1e-9."""
+    half, rng = 1100, np.random.default_rng(1)
+    shuffles = sum(sparse.eye_array(half, format="csr")[rng.permutation(half)] for _ in range(3))
+    matrix = sparse.kron([[1 - 1e-9, 1e-9], [1e-9, 1 - 1e-9]], shuffles / 3)
+    steps, plod = [], _Stepper._plod
+    monkeypatch.setattr(_Stepper, "_plod", lambda *args: steps.append(args[2]) or plod(*args))
+    with pytest.raises(InputError, match="no shortcut"):
+        MarkovChain(matrix, orientation="rows").evolve(0, 10**9)
+    assert sum(steps) < 1000

@@ -31,6 +31,10 @@ def from_text(folder, text):
         (",,a,b,c,Total|,a,50%,25%,25%,100%|,b,50%,0,50%,100%|,c,25%,25%,50%,100%", "abc"),
         (",to a,to b,to c|A,50,25,25|B,50,,50|C,25,25,50", "ABC"),
         (",a,b,mean|a,.5,.25,.25|b,.5,0,.5|mean,.25,.25,.5|Total,1.25,.5,1.25", ["a", "b", "mean"]),
+        (",a,b,all|a,.5,.25,.25|b,.5,0,.5|all,.25,.25,.5", ["a", "b", "all"]),
+        (",sum,b,c|sum,.5,.25,.25|b,.5,0,.5|c,.25,.25,.5", ["sum", "b", "c"]),
+        (",a,b,c,All|a,50,25,25,100|b,50,0,50,100|c,25,25,50,100|All,125,50,125,300", "abc"),
+        (",a,b,c,Total|a,50,25,25,8|b,50,0,50,4|c,25,25,50,8|Total,40,20,40,20", "abc"),
         ("a,b,c,from,remark|.5,.25,.25,a,wet|.5,0,.5,b,dry|.25,.25,.5,c,cold", "abc"),
         ("# a,b,c|.5,.25,.25|.5,0,.5|.25,.25,.5", "abc"),
         (",1,2,3|1,.5,.25,.25|2,.5,0,.5|3,.25,.25,.5", "123"),
@@ -65,11 +69,28 @@ def test_files(tmp_path, text, states):
         ("n/a,.5,.25|.5,0,.5|.25,.25,.5", "'n/a' at line 1, cell 1"),
         (",a,b|a,30,12|b,11,7", "counts"),
         ("weather|sun|rain|sun", "--sequence"),
+        ("rain|0|0|6+|0|0|0", "single column.*--sequence"),
+        ("3O,12,5|11,7,3|1,2,3", "'3O' at line 1, cell 1"),
+        ("5O,25,25|50,0,50|25,25,50", "'5O' at line 1, cell 1"),
+        (".6,o.4|.5,.5", r"'o\.4' at line 1, cell 2"),
+        (".6,.4|.5,o.5", r"'o\.5' at line 2, cell 2"),
+        ("from,to,p|a,a,.6|a,b,.4|b,a,.5|b,b,.5", "list of moves"),
     ],
 )
 def test_bad_files(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         from_text(tmp_path, text)
+
+
+@pytest.mark.parametrize("text", [",a,b|a,1,|b,.5,.5", ",some,all|some,1,0|all,.5,.5"])
+def test_an_absorbing_first_state(tmp_path, text):
+    assert from_text(tmp_path, text).matrix.tolist() == [[1, 0], [0.5, 0.5]]
+
+
+def test_a_mapping_of_lists_says_that_they_are_columns():
+    chain = MarkovChain(dict(zip("abc", DOUBLY_STOCHASTIC, strict=True)), orientation="columns")
+    assert chain.matrix.tolist() == DOUBLY_STOCHASTIC
+    assert "is a column" in chain.notes[0]
 
 
 def test_tables(tmp_path):
@@ -79,7 +100,7 @@ def test_tables(tmp_path):
     sources = [
         frame[NAMES[::-1]],
         frame.to_dict("index"),
-        frame.to_dict("list"),
+        frame.reset_index().to_dict("list"),
         pd.read_csv(tmp_path / "oz.csv"),
         read_table(tmp_path / "oz.csv"),
         tmp_path / "oz.xlsx",
@@ -151,7 +172,13 @@ def test_bad_matrices(build, matrix, message):
 
 def test_ways_to_give_a_start():
     chain = MarkovChain(OZ, states=NAMES)
-    for start in ("nice", [0, 1, 0], {"nice": 1}, pd.Series({"snow": 0, "nice": 1})):
+    for start in (
+        "nice",
+        np.array("nice"),
+        [0, 1, 0],
+        {"nice": 1},
+        pd.Series({"snow": 0, "nice": 1}),
+    ):
         assert chain.evolve(start, 1).tolist() == OZ[1]
     assert MarkovChain(OZ).evolve(pd.Series([1, 0, 0], [1, 2, 0]), 1).tolist() == OZ[1]
     assert MarkovChain(OZ, states=[2, 0, 1]).evolve(0, 1).tolist() == OZ[1]
@@ -168,6 +195,10 @@ def test_ways_to_give_a_start():
         (lambda c: c.evolve([1, 1, 0], 1), "sums to 2"),
         (lambda c: c.evolve("rain", [3, -1]), "not -1"),
         (lambda c: c.evolve("rain", 2.5), "whole number"),
+        (lambda c: c.evolve("rain", [[1], [1, 2]]), "flat list"),
+        (lambda c: MarkovChain.estimate("abba", states=2), "list of names"),
+        (lambda c: MarkovChain.estimate("abba", states={"a", "b"}), "in order"),
+        (lambda c: MarkovChain.metropolis([1, 2], [[1, 1], [1, 0]]), r"MarkovChain\(proposal"),
         (lambda c: c.hitting_times([]), "no targets"),
         (lambda c: c.eigenvalues(4), "3 eigenvalues"),
         (lambda c: c.simulate(10**12), "limit"),
@@ -191,6 +222,13 @@ def test_metropolis():
     assert_allclose(named.evolve("nice", 1), [0.125, 0.125, 0.75])
 
 
+def test_metropolis_says_when_a_barrier_underflows():
+    line = [[0.5, 0.5, 0], [0.5, 0, 0.5], [0, 0.5, 0.5]]
+    assert "too unlikely" in MarkovChain.metropolis([0, -750, -20], line, log=True).notes[0]
+    assert not MarkovChain.metropolis([0, -700, -20], line, log=True).notes
+    assert not MarkovChain.metropolis([0, 1, 2], line).notes
+
+
 def test_plots_show_names_as_text():
     chain = MarkovChain(OZ, states=["$a^$", "_b", "c"])
     diagram, ensemble = chain.plot(), chain.plot_ensemble(100, 5, start="c", rng=1)
@@ -200,3 +238,9 @@ def test_plots_show_names_as_text():
     assert len(diagram.axes[0].texts) == 3 + np.count_nonzero(OZ)
     assert [text.get_text() for text in ensemble.legends[0].texts] == [r"\$a^\$", "_b", "c"]
     assert_allclose(ensemble.axes[0].lines[0].get_ydata(), chain.evolve("c", range(6))[:, 0])
+
+
+def test_curves_that_coincide_are_told_apart():
+    figure = MarkovChain(OZ).plot_ensemble(100, 5, start=1, rng=1)
+    pyplot.close(figure)
+    assert [line.get_linestyle() for line in figure.axes[0].lines[::2]] == ["-", "-", "--"]

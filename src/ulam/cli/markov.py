@@ -75,7 +75,7 @@ def markov(
                 matrix, orientation=orientation or "auto", normalize=normalize or None
             )
 
-    law, length, size = _law(start, chain), _count(steps), _count(ensemble)
+    law, length, size = _law(start, chain), _count("--steps", steps), _count("--ensemble", ensemble)
     targets = target and [state.strip() for state in target]
     summary = chain.summary(start=law, steps=length, size=size, targets=targets, **run)
     if plot is not None:
@@ -91,6 +91,9 @@ def _law(start: str | None, chain: "ulam.MarkovChain") -> str | dict[str, float]
     return {s: number(p) for s, p in assignments("--start", [start], "sunny=0.3").items()}
 
 
-def _count(text: str | None) -> Any:
+def _count(name: str, text: str | None) -> Any:
     """Such as 1000 or 1e12. Plain digits stay exact, and the library judges the rest."""
-    return text if text is None else int(text) if text.isdecimal() else number(text)
+    try:
+        return text if text is None else int(text) if text.isdecimal() else number(text)
+    except InputError:
+        raise InputError(f"{name} takes one number, such as 1000 or 1e6, not {text!r}.") from None

@@ -134,7 +134,11 @@ class ChainAlgebra:
         -------
         The law after `steps`, of shape (states,), or a row for each entry of a sequence.
         """
-        law, counts = self._states.law(start), np.asarray(steps)
+        law = self._states.law(start)
+        try:
+            counts = np.asarray(steps)
+        except ValueError:
+            raise InputError("steps must be a whole number, or a flat list of them.") from None
         if counts.dtype.kind != "i" or (counts < 0).any():
             checked = [whole("steps", count) for count in counts.ravel().tolist()]
             counts = np.array(checked, np.int64).reshape(counts.shape)

@@ -157,7 +157,11 @@ class MarkovChain(ChainAlgebra):
         weights, states = metropolis.named_weights(weights, states)
         if not isinstance(proposal, MarkovChain):
             moves = metropolis.even_proposal(len(weights)) if proposal is None else proposal
-            proposal = MarkovChain(moves, orientation="rows")
+            try:
+                proposal = MarkovChain(moves, orientation="rows")
+            except InputError as error:
+                hint = " Options go in MarkovChain(proposal, ...)." * ("=" in str(error))
+                raise InputError(f"In the proposal: {error}{hint}") from None
         moves, names = proposal._structure.matrix, proposal._states
         chain = MarkovChain(
             *metropolis.hastings(weights, states, moves, names, log), orientation="rows"
@@ -165,6 +169,12 @@ class MarkovChain(ChainAlgebra):
         chain.notes += proposal.notes
         if chain._structure.closed.sum() > 1:
             chain.notes.append("The accepted moves do not link all states, so the start matters.")
+        # In exact arithmetic, only a state of no weight can be left for good.
+        if (weights > (-np.inf if log else 0))[~chain._structure.recurrent].any():
+            chain.notes.append(
+                "Some moves are too unlikely for float64 and count as impossible, so the "
+                "stationary law may differ from the weights."
+            )
         return chain
 
     def simulate(
@@ -228,14 +238,15 @@ class MarkovChain(ChainAlgebra):
         steps: int | None = None,
         size: int | None = None,
         targets: Any = None,
-        level: float = DEFAULT_LEVEL,
+        level: float | None = None,
         rng: Rng = None,
         workers: int | None = None,
     ) -> Summary:
         """The stationary law, classes, absorption and time scales, as a result to print or save.
 
         With `start` and `steps` it adds the law after those steps, and with `size` that of a
-        simulated ensemble. With `targets` it adds the hitting times.
+        simulated ensemble. With `targets` it adds the hitting times. An estimated chain keeps its
+        own `level` by default.
         """
         if (start is None) != (steps is None) or (size is not None and steps is None):
             raise InputError(
@@ -249,10 +260,12 @@ class MarkovChain(ChainAlgebra):
                 simulated = self.ensemble(size, steps, start=start, rng=seed, workers=workers)
                 columns["simulated"] = simulated[-1]
                 columns["its sd"] = np.sqrt(law * (1 - law).clip(0) / size)
-                notes.append(f"The ensemble has {size:,} walkers.")
+                notes.append(f"The ensemble has {int(size):,} walkers.")
         if targets is not None:
             chosen = self._states.among(self._states.chosen(targets))
             columns[f"steps to {' or '.join(map(str, chosen))}"] = self.hitting_times(targets)
+        if level is None:
+            level = self.level if isinstance(self, Result) else DEFAULT_LEVEL
         return summarise(self, columns, notes, seed, check_level(level))
 
     def plot(self) -> Figure:

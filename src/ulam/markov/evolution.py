@@ -119,17 +119,23 @@ class _Stepper:
     def _settle(self, law: Floats, strides: int) -> Floats:
         """The distance to the limit never grows, so once it is negligible the rest is known."""
         limit, spent = long_run.limit(self._strided, self._strided_laws, law), 0.0
-        while strides and np.abs(law - limit).sum() > _SETTLED:
+        moved = 2.0
+        while strides and (distance := np.abs(law - limit).sum()) > _SETTLED:
             taken = min(strides, _STEPS_BETWEEN_CHECKS)
             spent += taken * self._stride * self._work
             if spent > 3 * _QUICK_WORK and strides > self._forgetting_time:
                 break
-            if spent > _MAX_WORK:
+            # Nor does the law ever move faster, which bounds the work still to come.
+            needed = min(strides - taken, taken * ((distance - _SETTLED) / moved - 1))
+            if spent + max(needed, 0) * self._stride * self._work > _MAX_WORK:
+                if strides > self._forgetting_time:
+                    break
                 raise InputError(
-                    f"This chain is still far from its limit after {spent / self._work:.2g} steps, "
-                    "and there is no shortcut through the rest. Ask for fewer steps."
+                    f"This chain cannot reach its limit in the {_MAX_WORK / self._work:.2g} steps "
+                    "that can be taken one by one, and there is no shortcut. Ask for fewer steps."
                 )
-            law, strides = self._plod(law, taken * self._stride), strides - taken
+            before, law, strides = law, self._plod(law, taken * self._stride), strides - taken
+            moved = max(np.abs(law - before).sum(), 1e-16)
         return limit if strides else law
 
     @cached_property

@@ -5,9 +5,15 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ulam.arrays import Floats
 from ulam.errors import InputError
 from ulam.markov.states import States, some
+
+# Not "average" or "mean", which are likelier to be a state.
+TOTAL = re.compile(r"(?:grand |row |column )?(?:totals?|sum|summe|gesamt|all):?", re.IGNORECASE)
+_ROUNDING = 0.025
 
 
 class Labelled(NamedTuple):
@@ -36,6 +42,24 @@ def matched(
     raise InputError(
         f"The rows are named {some(list(map(repr, side)))}, but the columns "
         f"{some(list(map(repr, top)))}. Give both the same names."
+    )
+
+
+def has_totals(matrix: Labelled) -> bool:
+    """Whether a row and a column with a name such as "All" are margins, and not a state."""
+    is_named = np.array([bool(TOTAL.fullmatch(str(name))) for name in matrix.labels or ()])
+    if not is_named.any() or _is_stochastic(matrix.numbers):
+        return False
+    inner = matrix.numbers[np.ix_(~is_named, ~is_named)]
+    margins = (side[is_named][-1, ~is_named] for side in (matrix.numbers, matrix.numbers.T))
+    return _is_stochastic(inner) or any(
+        np.allclose(inner.sum(axis), margin, _ROUNDING) for axis, margin in enumerate(margins)
+    )
+
+
+def _is_stochastic(numbers: Floats) -> bool:
+    return any(
+        np.allclose(numbers.sum(axis), full, _ROUNDING) for axis in (0, 1) for full in (1, 100)
     )
 
 

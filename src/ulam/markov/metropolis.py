@@ -11,7 +11,7 @@ from ulam.arrays import Floats
 from ulam.errors import InputError
 from ulam.markov import matrices
 from ulam.markov.matrices import Matrix, entries, rows_of
-from ulam.markov.states import States, is_keyed
+from ulam.markov.states import States, in_order, is_keyed
 from ulam.tables import as_column
 
 _MOST_PROPOSED_TO_ALL = 5000
@@ -21,7 +21,7 @@ def named_weights(weights: Any, states: Any) -> tuple[Floats, Any]:
     """The weights in order, and the states' names if any are known."""
     if is_keyed(weights):
         weights = dict(weights.items())
-        states = list(weights if states is None else states)
+        states = in_order(weights if states is None else states)
         if set(states) != set(weights):
             raise InputError("The weights and states= name different states. Give just one.")
         weights = [weights[state] for state in states]

@@ -106,13 +106,15 @@ def occupation(states: Sequence[Any], exact: Floats, simulated: Floats, size: in
     steps, is_short = np.arange(len(exact)), len(exact) <= _MOST_MARKERS
     shown = np.sort(np.argsort(-exact.sum(axis=0), kind="stable")[: len(PALETTE)])
     lines = []
-    for state, colour in zip(shown, PALETTE, strict=False):
+    for at, (state, colour) in enumerate(zip(shown, PALETTE, strict=False)):
         curve = exact[:, state]
+        # Symmetric states share a curve, and dashes let the earlier colour show through.
+        is_twin = (np.abs(exact[:, shown[:at]].T - curve).max(axis=1) < 1e-3 * exact.max()).any()
         deviation = np.sqrt(curve * (1 - curve).clip(0) / size)
         panel.fill_between(
             steps, curve - deviation, curve + deviation, color=colour, alpha=0.2, lw=0
         )
-        lines += panel.plot(steps, curve, color=colour, linewidth=1.2)
+        lines += panel.plot(steps, curve, color=colour, linewidth=1.2, ls="--" if is_twin else "-")
         panel.plot(steps, simulated[:, state], ".", color=colour, markersize=7 if is_short else 1.5)
     heading = f"{len(shown)} of {len(states):,} states" if len(shown) < len(states) else None
     names = [label(str(states[state])) for state in shown]

@@ -1,5 +1,6 @@
 """A matrix from a file, as people type it or as spreadsheets, R and NumPy save it."""
 
+import contextlib
 import itertools
 import re
 import unicodedata
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from ulam.arrays import Floats
 from ulam.errors import InputError
-from ulam.markov.labelled import Labelled, matched
+from ulam.markov.labelled import TOTAL, Labelled, has_totals, matched
 from ulam.markov.states import some
 from ulam.tables.body import Format
 from ulam.tables.cells import NUMBER, is_missing
@@ -24,8 +25,7 @@ from ulam.tables.records import COMMENT, Record, is_blank
 _CELLS_EXAMINED = 12
 _FRACTION = re.compile(r"\d+ ?[/⁄] ?\d+|[¼-¾⅐-⅞]")
 _BLANKS = ["", "-", "–", "—", "."]
-# Not "average" or "mean", which may well be a state.
-_TOTAL = re.compile(r"(?:grand |row |column )?(?:totals?|sum|summe|gesamt|all):?", re.IGNORECASE)
+_OBSERVED = "For a column of observed states, use MarkovChain.estimate (--sequence COLUMN)."
 _REMARK = "#"
 
 
@@ -44,13 +44,31 @@ def read_matrix(path: str | PathLike[str], form: Format, sheet: str | None = Non
     """Names may stand above the numbers, to their left, both or neither."""
     records, form, sheet_notes = read_records(path, form, sheet)
     above, body, notes = _find_body(records, form)
+    notes = [*sheet_notes, *notes]
+    inner = [(line, cells) for line, cells in body if not _is_total(cells)] or body
+    if len(inner) < len(body) or any(map(TOTAL.fullmatch, above)):
+        with contextlib.suppress(InputError):  # A state may be named "all" or "total".
+            whole = _matrix(above, body, form, notes.copy(), drop_totals=False)
+            if any(map(TOTAL.fullmatch, whole.labels or ())) and not has_totals(whole):
+                return whole
+    return _matrix(above, inner, form, notes, drop_totals=True)
+
+
+def _is_total(cells: list[str]) -> bool:
+    return bool(TOTAL.fullmatch(next(filter(None, cells))))
+
+
+def _matrix(
+    above: list[str], body: list[Record], form: Format, notes: list[str], *, drop_totals: bool
+) -> Labelled:
     indent = min(next(at for at, cell in enumerate(cells) if cell) for _, cells in body)
     above = above if any(above[:indent]) else above[indent:]
     rows, lines = [cells[indent:] for _, cells in body], [line for line, _ in body]
-    if form.header is None and _starts_with_names([_trimmed(row) for row in rows]):
+    is_named = rows[0][0] in above[1:] and _is_word(rows[0][0])
+    if form.header is None and not is_named and _starts_with_names(list(map(_trimmed, rows))):
         above, rows, lines = _trimmed(rows[0]), rows[1:], lines[1:]
     width = max(len(_trimmed(row)) for row in rows)
-    if above and _TOTAL.fullmatch(above[-1]):
+    if drop_totals and above and TOTAL.fullmatch(above[-1]):
         above, width = above[:-1], width - 1
 
     size = len(rows)
@@ -59,12 +77,12 @@ def read_matrix(path: str | PathLike[str], form: Format, sheet: str | None = Non
         columns += range(width, len(above))
     cells = [[row[at] for at in columns if at < len(row)] for row in rows]
     if any(len(row) != size for row in cells):
-        raise _not_square(cells, lines, form.noun)
+        raise _not_square(cells, lines, form.noun, above)
     place = _Cell(form.noun, np.array(lines), [indent + at for at in columns])
     numbers = _numbers(cells, place, form, notes)
     names = None if side is None else [row[side] for row in rows]
     top = _top(above, columns, has_side=side is not None)
-    return matched(numbers, top, names, [*sheet_notes, *notes])
+    return matched(numbers, top, names, notes)
 
 
 def _side_and_columns(
@@ -114,15 +132,14 @@ def _find_body(
         elif line == form.header or not _holds_numbers(cells):
             if _trimmed(cells) != words:
                 runs.append((_trimmed(cells), []))
-        elif not _TOTAL.fullmatch(next(filter(None, cells))):
+        elif rows or not _is_total(cells) or next(filter(None, cells)) in words:
             rows.append((line, cells))
     sizes = [sum(len(cells) for _, cells in rows) for _, rows in runs]
     above, body = runs.pop(int(np.argmax(sizes)))
     if not body:
-        raise InputError(
-            "There is no matrix: no row holds numbers. For a column of observed states, use "
-            "MarkovChain.estimate (--sequence COLUMN)."
-        )
+        raise InputError(f"There is no matrix: no row holds numbers. {_OBSERVED}")
+    if len(body) > 1 and all(len(cells) == 1 for _, cells in body):
+        raise InputError(f"There is no matrix, but a single column. {_OBSERVED}")
     skipped = [line for _, rows in runs for line, _ in rows]
     notes = [f"Skipped numbers outside the matrix, at {form.noun} {some(skipped)}."]
     return [] if form.header == 0 else above, body, notes if skipped else []
@@ -139,6 +156,8 @@ def _is_word(cell: str) -> bool:
 def _holds_numbers(cells: list[str]) -> bool:
     filled = list(itertools.islice((c for c in cells if not is_missing(c)), _CELLS_EXAMINED))
     numeric = list(map(_is_number, filled))
+    if len(filled) == 2 and re.fullmatch(r"0?[.,]\d+", filled[0]):  # The other is mistyped.
+        return True
     return any(numeric) and 2 * sum(numeric[1:]) >= len(numeric) - 1
 
 
@@ -153,6 +172,8 @@ def _starts_with_names(rows: list[list[str]]) -> bool:
         return False
     names = top[-len(side) :]
     is_whole = not any(re.search(r"^0?[.,]|/|%", cell) for cell in names)
+    # Without this, a row of counts whose first is mistyped would pass for a corner and names.
+    is_whole &= not (_is_word(top[0]) and re.match(r"[.,]?\d|.[.,\d]", top[0]))
     is_sure = set(names) == set(side) or _is_numbering(names)
     if len(top) == len(side):  # There is no corner.
         return is_sure or (is_whole and len(top) > 2)
@@ -161,15 +182,21 @@ def _starts_with_names(rows: list[list[str]]) -> bool:
     return is_corner and (is_sure or (is_whole and not all(map(_is_word, side))))
 
 
-def _not_square(rows: list[list[str]], lines: list[int], noun: str) -> InputError:
+def _not_square(rows: list[list[str]], lines: list[int], noun: str, above: list[str]) -> InputError:
+    if [name.casefold() for name in above[:2]] in (["from", "to"], ["source", "target"]):
+        return InputError(
+            "This is a list of moves, not a matrix. Pivot it, so that there is a row and a column "
+            "for each state."
+        )
     lengths = [len(_trimmed(row)) if len(row) > len(rows) else len(row) for row in rows]
     odd = int(np.argmax(np.array(lengths) != len(rows)))
     remedy = "Give it a row and a column for each state."
     if max(lengths) < min(len(rows) // 2, 6):
-        remedy += " For a column of observed states, use MarkovChain.estimate (--sequence COLUMN)."
+        remedy += f" {_OBSERVED}"
+    extent = f"{len(rows)} rows ({noun}s {lines[0]} to {lines[-1]})" if lines[1:] else "one row"
     return InputError(
-        f"The matrix must be square, but it has {len(rows)} rows ({noun}s {lines[0]} to "
-        f"{lines[-1]}), and {noun} {lines[odd]} has {lengths[odd]} "
+        f"The matrix must be square, but it has {extent}, "
+        f"and {noun} {lines[odd]} has {lengths[odd]} "
         f"{'entry' if lengths[odd] == 1 else 'entries'}. {remedy}"
     )
 

@@ -13,7 +13,7 @@ from ulam.arrays import Floats, Integers
 from ulam.errors import InputError
 from ulam.markov import matrices
 from ulam.markov.matrices import Matrix
-from ulam.markov.states import States, plain
+from ulam.markov.states import States, in_order, plain
 from ulam.results.result import Problem
 from ulam.tables import Table, as_table
 from ulam.tables.columns import is_pandas
@@ -70,16 +70,23 @@ def from_lists(data: Any, names: Any) -> Observed:
         )
     if isinstance(data, str) and re.search(r"\.(csv|tsv|txt|dat|xlsx?|ods)$", data):
         raise InputError(f"To read the sequence from {data!r}, name its column with column=.")
+    notes = []
+    if isinstance(data, str) and re.search(r"[\s,;]", data):
+        notes.append("Every character is a state, separators too. For words, split the text.")
+    if isinstance(data, np.ndarray) and data.shape[1:] == (1,):
+        data = data[:, 0]
     data = data if hasattr(data, "shape") else list(data)
     first = next(iter(data), "")
     is_several = np.iterable(first) and not isinstance(first, str | tuple)
     parts = [_coded(part) for part in (data if is_several else [data])]
+    if len(parts) > 1 and all(len(local) == len(parts) for local, _ in parts):
+        notes.append("Each row is read as a sequence. For a matrix of counts, use counts=.")
     codes, seen = [], dict[Any, int]()
     for local, labels in parts:
         places = [_GAP if _is_missing(s) else seen.setdefault(s, len(seen)) for s in labels]
         codes += [np.array(places, np.int64)[local], np.array([_GAP])]
     joined = np.concatenate(codes)
-    return _ordered(joined, list(seen), names, int((joined == _GAP).sum()) - len(parts), [])
+    return _ordered(joined, list(seen), names, int((joined == _GAP).sum()) - len(parts), notes)
 
 
 def _coded(sequence: Any) -> tuple[Integers, list[Any]]:
@@ -126,7 +133,7 @@ def from_table(source: Any, column: str, by: str | None, names: Any) -> Observed
 
 def _ordered(codes: Integers, seen: list[Any], names: Any, gaps: int, notes: list[str]) -> Observed:
     require_few(len(seen))
-    names = sorted(seen, key=_natural) if names is None else list(names)
+    names = sorted(seen, key=_natural) if names is None else in_order(names)
     require_few(len(names))
     states = States(len(names), names)
     if gaps:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ulam.markov.labelled import Labelled, matched
+from ulam.markov.labelled import TOTAL, Labelled, has_totals, matched
 from ulam.markov.matrices import Matrix
 from ulam.markov.reading import read_matrix
 from ulam.markov.states import States, plain
@@ -25,9 +25,8 @@ def labelled_matrix(source: Any, names: Any) -> tuple[Matrix, States, list[str]]
         labels = list(dict.fromkeys(itertools.chain(source, *source.values())))
         rows = [[source.get(i, {}).get(j, 0) for j in labels] for i in labels]
         source = Labelled(rows, labels)
-    elif is_pandas(source, "DataFrame") and source.shape[0] == source.shape[1]:
-        top, side = (None if is_pandas(a, "RangeIndex") else plain(a) for a in source.axes[::-1])
-        source = matched(square_matrix(source), top, side)
+    elif is_pandas(source, "DataFrame"):
+        source = _from_frame(source)
     elif is_table(source):
         source = _from_columns(source)
     elif not isinstance(source, Labelled):
@@ -42,6 +41,26 @@ def labelled_matrix(source: Any, names: Any) -> tuple[Matrix, States, list[str]]
     return matrix, states, list(source.notes)
 
 
+def _from_frame(frame: Any) -> Labelled:
+    """A cross-tabulation may have margins, and lacks a state that was never left or entered."""
+    side, top = (plain(axis) for axis in frame.axes)
+    is_crossed = not any(is_pandas(axis, "RangeIndex") or not axis.is_unique for axis in frame.axes)
+    if is_crossed and len(side) != len(top):
+        rows = [s for s in side if s in top or not TOTAL.fullmatch(str(s))]
+        columns = [s for s in top if s in side or not TOTAL.fullmatch(str(s))]
+        for names in (rows, columns):
+            if set(names) == {*rows, *columns}:
+                frame = frame.reindex(index=names, columns=names, fill_value=0)
+    if frame.shape[0] != frame.shape[1]:
+        return _from_columns(frame)
+    above, beside = (None if is_pandas(a, "RangeIndex") else plain(a) for a in frame.axes[::-1])
+    found = matched(square_matrix(frame), above, beside)
+    if found.labels is None or not has_totals(found):
+        return found
+    kept = [at for at, name in enumerate(found.labels) if not TOTAL.fullmatch(str(name))]
+    return Labelled(found.numbers[np.ix_(kept, kept)], [found.labels[at] for at in kept])
+
+
 def _from_columns(source: Any) -> Labelled:
     """A column for each state, perhaps after one of the rows' names."""
     table: Table = as_table(
@@ -54,4 +73,7 @@ def _from_columns(source: Any) -> Labelled:
         names = table.labels(0)
         side = ["" if np.isnan(code) else names.categories[int(code)] for code in names.values]
     matrix = square_matrix([column.tolist() for column in numbers]).T
-    return matched(matrix, list(table.names[has_side:]), side, table.notes)
+    notes = list(table.notes)
+    if isinstance(source, Mapping) and not has_side:
+        notes.append("Each list in the mapping is a column of the matrix, as in a DataFrame.")
+    return matched(matrix, list(table.names[has_side:]), side, notes)

@@ -28,6 +28,13 @@ def plain(labels: Iterable[Any]) -> list[Any]:
     return [label.item() if isinstance(label, np.generic) else label for label in labels]
 
 
+def in_order(labels: Any) -> list[Any]:
+    """The names given as `states=`. A set's order would vary from run to run."""
+    if not np.iterable(labels) or isinstance(labels, set | frozenset):
+        raise InputError(f"states must be a list of names in order, not {labels!r}.")
+    return plain(labels)
+
+
 def is_keyed(values: Any) -> bool:
     """Whether values go by the names of their states, and not by position."""
     is_series = is_pandas(values, "Series") and not is_pandas(values.index, "RangeIndex")
@@ -41,9 +48,7 @@ class States:
         self.labels: Sequence[Any] = range(count)
         if labels is None:
             return
-        if not isinstance(labels, Iterable) or isinstance(labels, set | frozenset):
-            raise InputError(f"states must be a list of names in order, not {labels!r}.")
-        self.labels = tuple(plain(labels))
+        self.labels = tuple(in_order(labels))
         if len(self) != count:
             raise InputError(f"There are {count} states but {len(self)} names. Give each one name.")
         if not all(isinstance(label, Hashable) for label in self.labels):
@@ -64,6 +69,8 @@ class States:
         return {str(label): index for index, label in enumerate(self.labels)}
 
     def _find(self, label: Any) -> int | None:
+        if isinstance(label, np.ndarray) and not label.ndim:
+            label = label.item()
         if isinstance(self.labels, range) and isinstance(label, numbers.Integral):
             return int(label) if 0 <= int(label) < len(self) else None
         if not isinstance(label, str | numbers.Number | tuple) and np.iterable(label):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -88,6 +88,7 @@ def summarise(
     columns = _long_run(chain) | columns
     if isinstance(chain, Result):
         base = {field.name: getattr(chain, field.name) for field in fields(Result)}
+        base |= {"level": level, "estimates": [replace(e, level=level) for e in chain.estimates]}
         columns.pop("stationary", None)
         notes = [
             *notes,
