@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import ulam
 from ulam import InputError
 from ulam.engine.scheduler import Scheduler, split
 
@@ -75,7 +76,8 @@ def test_bad_worker_counts_are_refused(workers):
 
 
 LONG_RUN = """
-import numpy as np, ulam
+import signal, numpy as np, ulam
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 x = np.linspace(0, 9, 20_000)
 y = np.exp(-x) + np.sin(1e4 * x * x) / 9
 fit = ulam.fit("a*exp(-k*x)", x, y, p0=[1, 1], compile={compile})
@@ -98,3 +100,23 @@ def test_ctrl_c_is_prompt(compile):
         finally:
             process.kill()
     assert errors.splitlines()[-1] == b"KeyboardInterrupt"
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
+def test_an_interruption_between_calls_of_the_users_function_is_not_lost():
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    def run(n):
+        options = {"vectorized": True, "compile": False, "method": "plain"}
+        return ulam.integrate(lambda x: x[0], [(0, 1)] * 4, n=n, **options)
+
+    run(10**5)
+    usual = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        for trial in range(60):
+            with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+                signal.setitimer(signal.ITIMER_REAL, 0.004 + trial * 1e-4)
+                run(10**8)
+    finally:
+        signal.signal(signal.SIGALRM, usual)

@@ -3,6 +3,8 @@
 import contextlib
 import ctypes
 import functools
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -94,7 +96,8 @@ class TileFunction:
         else:
             bridge = _Bridge(self)
             callback = _Callback(bridge)
-            yield Pointer(ctypes.cast(callback, ctypes.c_void_p).value or 0, 0), bridge.failure
+            with bridge.keeping_interruptions():
+                yield Pointer(ctypes.cast(callback, ctypes.c_void_p).value or 0, 0), bridge.failure
 
 
 class Failure:
@@ -111,10 +114,35 @@ class _Bridge:
         self.function = function
         self.failure = Failure()
         self.previous: Floats | float = np.nan
+        self.interruption: BaseException | None = None
+
+    @contextlib.contextmanager
+    def keeping_interruptions(self) -> Iterator[None]:
+        """Ctrl-C in a kernel is raised on entering the next call, where no `try` can catch it."""
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        usual_hook = sys.unraisablehook
+
+        def keep(lost: Any) -> None:
+            if lost.exc_traceback and lost.exc_traceback.tb_frame.f_locals.get("self") is self:
+                self.interruption = lost.exc_value
+            else:
+                usual_hook(lost)
+
+        sys.unraisablehook = keep
+        try:
+            yield
+        finally:
+            sys.unraisablehook = usual_hook
+            if self.interruption is not None:
+                raise self.interruption from None
 
     def __call__(
         self, _: int, inputs: int, outputs: int, size: int, count: int, first_row: int, n_rows: int
     ) -> int:
+        if self.interruption is not None:
+            return 0
         try:
             source, groups = self.function.source, -(-count // LANES)
             points = (
