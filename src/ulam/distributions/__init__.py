@@ -1,0 +1,1 @@
+"""Random variables: their laws, and their variates from the counter-based streams."""

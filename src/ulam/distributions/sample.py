@@ -1,0 +1,53 @@
+"""A summary of draws, beside the distribution that they came from."""
+
+import math
+
+import numpy as np
+
+from ulam.arrays import Floats
+from ulam.distributions.base import Distribution
+from ulam.distributions.multivariate import MultivariateNormal
+from ulam.distributions.reading import Drawable
+from ulam.engine.accumulators import Moments
+from ulam.engine.linalg import norms
+from ulam.functions.formula import default_names
+from ulam.results.estimate import Estimate
+from ulam.results.result import Result
+from ulam.statistics.intervals import Percentile
+
+
+def marginals(law: Drawable) -> list[Distribution]:
+    return [*law.marginals] if isinstance(law, MultivariateNormal) else [law]
+
+
+def describe(law: Drawable, draws: Floats, level: float, seed: int) -> Result:
+    """The mean, deviation and central interval of each column."""
+    count, width = draws.shape
+    with np.errstate(all="ignore"):
+        moments = Moments.of(draws.astype(float, copy=False))
+        factor = moments.factor if count > 1 else np.full((width, width), np.nan)
+    estimates = []
+    for k, (name, exact) in enumerate(zip(default_names(width), marginals(law), strict=True)):
+        rule, error = Percentile(np.sort(draws[:, k])), float(norms(factor[k]))
+        estimates.append(
+            Estimate(
+                name,
+                float(moments.mean[k]),
+                error,
+                rule,
+                level,
+                mc_error=error / math.sqrt(count),
+                median=rule(0)[0],
+                remark=f"exact mean {exact.mean:.6g}, sd {exact.sd:.6g}",
+            )
+        )
+    method = f"{count:,} draws, seed {seed}."
+    return Result(
+        estimates=estimates,
+        factor=factor,
+        level=level,
+        n=count,
+        heading=[repr(law)],
+        method=method,
+        seed=seed,
+    )
