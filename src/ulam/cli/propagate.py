@@ -1,0 +1,88 @@
+"""`ulam propagate`."""
+
+from typing import Annotated
+
+import typer
+
+import ulam
+from ulam.cli import options
+from ulam.cli.command import show
+from ulam.cli.options import option
+from ulam.errors import InputError
+from ulam.results.level import DEFAULT_LEVEL
+
+
+def propagate(
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FORMULA... INPUT...",
+            help='Formulas such as "F/p^2" or "R = V/I"; then inputs such as F=5+-0.5, g=9.81 or '
+            '"p=uniform(0.9, 1.1)".',
+        ),
+    ],
+    correlation: Annotated[
+        list[str] | None, option("A,B=R", "Pearson's correlation of two inputs. Repeat for more.")
+    ] = None,
+    draws: Annotated[str | None, option("N", "Draws; 1e6 by default.", "--draws", "-n")] = None,
+    digits: Annotated[int | None, option("N", "Draw until this many digits are stable.")] = None,
+    seed: options.Seed = None,
+    level: options.Level = DEFAULT_LEVEL,
+    workers: options.Workers = None,
+    as_json: options.Json = False,
+    plot: options.Plot = None,
+) -> None:
+    """The uncertainty of a formula, from that of its inputs."""
+    formulas, inputs = _sort_out(arguments)
+    result = ulam.propagate(
+        formulas,
+        inputs,
+        correlation=_pairs(correlation or []),
+        n=None if draws is None else options.number(draws),  # type: ignore[arg-type]
+        digits=digits,
+        level=level,
+        rng=seed,
+        workers=workers,
+    )
+    show(result, as_json=as_json, plot=plot)
+
+
+def _sort_out(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
+    """NAME=TEXT is an input, unless it comes first or its text is a formula in other names."""
+    from ulam.propagation.model import split_name
+
+    entries = [split_name(argument) for argument in arguments]
+    names = {name for name, text in entries if name != text}
+    formulas, inputs = arguments[:1], {}
+    for argument, (name, text) in zip(arguments[1:], entries[1:], strict=True):
+        if name == text or _mentions(text, names):
+            formulas.append(argument)
+        elif name in inputs:
+            raise InputError(f"The input {name} is given twice.")
+        else:
+            inputs[name] = text
+    if not inputs:
+        raise InputError('Give the inputs after the formula, as in "F/p^2" F=5+-0.5 p=1+-0.05.')
+    return formulas, inputs
+
+
+def _mentions(text: str, names: set[str]) -> bool:
+    from ulam.functions.formula import Formula
+
+    try:
+        return not names.isdisjoint(Formula(text).names)
+    except InputError:
+        return False
+
+
+def _pairs(entries: list[str]) -> dict[tuple[str, ...], float]:
+    pairs: dict[tuple[str, ...], float] = {}
+    for entry in entries:
+        names, _, value = entry.partition("=")
+        pair = tuple(name.strip() for name in names.split(","))
+        if len(pair) != 2 or not value:
+            raise InputError(f"--correlation takes entries such as F,p=0.8, not {entry!r}.")
+        if pair in pairs:
+            raise InputError(f"--correlation gives {names} twice.")
+        pairs[pair] = options.number(value)
+    return pairs

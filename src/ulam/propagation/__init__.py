@@ -1,0 +1,1 @@
+"""Uncertain inputs carried through a function, by drawing them."""

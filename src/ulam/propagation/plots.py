@@ -1,0 +1,43 @@
+"""The picture of a propagation."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ulam.distributions.continuous import Normal, StudentT
+from ulam.distributions.plots import bin_edges, grid_of_panels
+from ulam.propagation.result import Output
+from ulam.results.drawing import BLUE, GREEN, ORANGE, label
+from ulam.results.level import percent
+
+
+def draw_outputs(outputs: Sequence[Output]) -> Figure:
+    """The histograms come from the quantiles, so they show every draw though none was kept."""
+    figure, axes = grid_of_panels(len(outputs))
+    for panel, output in zip(axes, outputs, strict=False):
+        quantiles, linear = output.interval_rule, output.linear
+        sample = quantiles.at(np.linspace(0.01, 0.99, 99))
+        is_whole = bool(np.mean(sample % 1 == 0) > 0.9 and abs(sample).max() < 1e15)
+        edges = bin_edges(quantiles.at, quantiles.size, is_whole=is_whole)
+        edges[0] = np.nextafter(edges[0], -math.inf)
+        below = np.interp(edges, quantiles.values, quantiles.ranks + 1, left=0) / quantiles.size
+        heights = np.diff(below) / np.diff(edges)
+        title = f"{quantiles.size:,} draws"
+        panel.stairs(heights, edges, fill=True, color=BLUE, alpha=0.45, label=title)
+        if math.isfinite(linear.value) and 0 < linear.error < math.inf:
+            dof, x = (
+                getattr(linear.interval_rule, "dof", math.inf),
+                np.linspace(edges[0], edges[-1], 400),
+            )
+            shape = Normal() if dof == math.inf else StudentT(dof)
+            density = np.exp(shape.logpdf((x - linear.value) / linear.error)) / linear.error
+            panel.plot(x, density, color=ORANGE, label="linear")
+        top, interval = heights.max(), f"{percent(output.level)} interval"
+        panel.vlines(output.interval(), 0, 1.05 * top, GREEN, "dashed", label=interval)
+        panel.set(xlabel=label(output.label), ylabel="density", ylim=(0, 1.35 * top))
+        median = "" if output.has_variance else "median "
+        panel.set_title(f"{median}{output}", fontsize="medium")
+        panel.legend(frameon=False, fontsize="small", ncols=3, loc="upper center", columnspacing=1)
+    return figure

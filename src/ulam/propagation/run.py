@@ -1,0 +1,135 @@
+"""Draws the inputs, evaluates the function and summarises it, block by block."""
+
+from __future__ import annotations
+
+import dataclasses
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ulam.arrays import Floats
+from ulam.distributions.columns import values_at
+from ulam.distributions.recipes import padded
+from ulam.engine.accumulators import Moments
+from ulam.engine.lanes import empty_lanes
+from ulam.engine.scheduler import Scheduler
+from ulam.engine.vector import LANES
+from ulam.errors import InputError
+from ulam.functions.function import Function
+from ulam.functions.tiles import TileFunction
+from ulam.propagation.sources import Source, fill_all, point_at
+from ulam.propagation.summaries import Frame, Marginal, Summary
+
+BLOCK = 2**16
+_PYTHON_BLOCK = 2**13
+_MOST_INPUT_VALUES = 2**22
+
+_spare = threading.local()
+
+
+def _workspace(rows: int, columns: int) -> Floats:
+    """Memory that is reused, since fresh pages cost more than drawing into them.
+
+    It is taken until it is given back, so the user's function may itself propagate.
+    """
+    memory, _spare.memory = getattr(_spare, "memory", None), None
+    if memory is None or memory.size < rows * columns:
+        memory = empty_lanes(rows * columns // LANES).reshape(-1)
+    return memory
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    sources: Sequence[Source]
+    function: TileFunction
+    key: int
+    keep: bool
+    frames: list[Frame] | None = None
+    """None for the first block, which sets them."""
+    is_alone: bool = False
+    """Whether the first block is the only one."""
+
+    def __call__(self, block: range) -> Summary:
+        values = self._values(block)
+        ordered = np.sort(values)
+        undefined_at, overflowed = None, False
+        if not np.isfinite(ordered[:, [0, -1]]).all():
+            is_defined = np.isfinite(values).all(axis=0)
+            undefined_at = point_at(self.sources, self.key, block.start + int(is_defined.argmin()))
+            overflowed = bool(np.isinf(values).any())
+            values = np.ascontiguousarray(values[:, is_defined])
+            ordered = np.sort(values)
+        marginals = self._marginals(ordered, len(block))
+        joint = Moments.of(values.T) if len(values) > 1 and values.size else None
+        kept = values if self.keep or self.frames is None else None
+        return Summary(len(block), marginals, joint, kept, undefined_at, overflowed)
+
+    def _marginals(self, ordered: Floats, attempts: int) -> list[Marginal]:
+        if self.frames is not None:
+            return list(map(Marginal.of, ordered, self.frames))
+        if 2 * ordered.shape[1] <= attempts:
+            return []
+        firsts = (Marginal.of(row, Frame.of(row, wants_knots=not self.is_alone)) for row in ordered)
+        return [dataclasses.replace(m, ordered=row) for m, row in zip(firsts, ordered, strict=True)]
+
+    def _values(self, block: range) -> Floats:
+        size = sum(len(source.names) for source in self.sources)
+        step = min(padded(len(block)), padded(_MOST_INPUT_VALUES // size))
+        memory, parts = _workspace(size, step), []
+        for start in range(block.start, block.stop, step):
+            count = min(step, block.stop - start)
+            points = memory[: size * padded(count)].reshape(size, -1)
+            fill_all(self.sources, self.key, start, points)
+            parts.append(values_at(self.function, points, count))
+        _spare.memory = memory
+        return np.hstack(parts) if parts[1:] else parts[0]
+
+
+class Run:
+    """The draws so far. It grows by whole blocks, so how it got there changes nothing."""
+
+    def __init__(self, job: Job, function: Function, scheduler: Scheduler, budget: int) -> None:
+        calls_python = job.function.calls_users_code
+        self.block = _PYTHON_BLOCK if calls_python else BLOCK
+        self.threads_help = not (calls_python or any(s.calls_users_code for s in job.sources))
+        self.scheduler = scheduler
+        first = dataclasses.replace(job, is_alone=budget <= self.block)(
+            range(min(budget, self.block))
+        )
+        if not first.marginals:
+            assert first.undefined_at is not None
+            raise InputError(
+                "The function is NaN or infinite for most draws, as at "
+                f"{function.describe(first.undefined_at)}. Keep each input to where the function "
+                "is defined, as ulam.TruncatedNormal or ulam.LogNormal can."
+            )
+        self.summary, self.kept = first, [first.draws]
+        self.job = dataclasses.replace(job, frames=[m.frame for m in first.marginals])
+
+    def extend(self, total: int) -> None:
+        blocks = _Blocks(range(self.summary.attempts, total, self.block))
+        for summary in self.scheduler.run(
+            self.job, blocks, label="Propagating", threads_help=self.threads_help
+        ):
+            self.summary = self.summary.merge(summary)
+            if summary.draws is not None:
+                self.kept.append(summary.draws)
+
+    @property
+    def draws(self) -> Floats:
+        return np.hstack([part for part in self.kept if part is not None]).T
+
+
+@dataclass(frozen=True)
+class _Blocks(Sequence[range]):
+    """Made as they are needed, since a list of them would grow with the run."""
+
+    starts: range
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, k: int) -> range:  # type: ignore[override]
+        return range(self.starts[k], min(self.starts[k] + self.starts.step, self.starts.stop))
