@@ -14,7 +14,7 @@ from ulam.arrays import Floats
 from ulam.distributions.base import Distribution, real_array
 from ulam.distributions.continuous import LogNormal, Normal
 from ulam.distributions.custom import FromQuantiles
-from ulam.distributions.multivariate import MultivariateNormal
+from ulam.distributions.multivariate import Multivariate, MultivariateNormal
 from ulam.distributions.reading import Drawable, as_distribution
 from ulam.distributions.recipes import BATCH, UNIFORMS, Stream, padded
 from ulam.engine.scheduler import Scheduler
@@ -69,7 +69,7 @@ def draw(
     law, scheduler = as_distribution(distribution), Scheduler(workers, progress)
     _check_method(method, law)
     shape = tuple(whole_number("size", side) for side in np.ravel(np.array(size, object)))
-    columns = law.mean.shape if isinstance(law, MultivariateNormal) else ()
+    columns = law.mean.shape if isinstance(law, Multivariate) else ()
     count, width = math.prod(shape), math.prod(columns)
     require_memory(count * width, "Draw fewer at a time, or use ulam.propagate, which keeps none.")
     length = padded(count)
@@ -98,7 +98,7 @@ def _fill(law: Drawable, method: str, key: int, out: NDArray[Any], block: range)
     for start in block:
         part = out[start : min(start + block.step, block.stop)]
         tile, stream = np.empty(part.shape[::-1]) if needs_copy else part, Stream(key, 0, start)
-        if method == "inverse" and not isinstance(law, FromQuantiles | MultivariateNormal):
+        if method == "inverse" and not isinstance(law, FromQuantiles | Multivariate):
             UNIFORMS.fill(stream, tile)
             tile[:] = law.ppf(tile)
         else:

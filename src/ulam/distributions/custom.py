@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from ulam.arrays import Floats
 from ulam.distributions.base import BOUND, Numerical
 from ulam.distributions.cells import Cells
+from ulam.distributions.densities import CheckedDensity
 from ulam.distributions.inversion import first_true
 from ulam.distributions.recipes import UNIFORMS, Stream
 from ulam.errors import InputError, listed
@@ -175,25 +176,7 @@ class FromDensity(Numerical):
         high = self.high if self.high < math.inf else max(low, -1) + 2 + max(low, 0)
         probes = low + (high - low) * np.linspace(0.03, 0.99, 12)
         function = _of_one_variable(pdf, "x", "the density", probes, vectorized=vectorized)
-        self._cells = Cells(functools.partial(self._checked, function), *self.support)
-
-    def _checked(self, function: Function, x: Floats) -> Floats:
-        values = function.values(x[:, None], exploring=True)[:, 0]
-        is_bad = ~np.isfinite(values)
-        if is_bad.any() and not is_bad.all():
-            # Beyond where it has died away, a factor such as x^n or e^x may overflow.
-            order = np.argsort(x[~is_bad])
-            beside = np.interp(x, x[~is_bad][order], values[~is_bad][order])
-            values[is_bad & (abs(beside) <= 1e-100 * values[~is_bad].max())] = 0
-        is_bad = ~((values >= 0) & (values < math.inf))
-        if is_bad.any():
-            k = np.flatnonzero(is_bad)[is_bad.sum() // 2]
-            function.real_values(x[[k], None])  # An exception reaches the user as itself.
-            raise InputError(
-                f"The density is {values[k]:.6g} at {function.describe(x[[k]])}, but must be "
-                "finite and not negative. Check the function, or narrow the range."
-            )
-        return values
+        self._cells = Cells(CheckedDensity(function), *self.support)
 
     def pdf(self, x: ArrayLike) -> Any:
         return self._cells.density(np.asarray(x, float))

@@ -12,7 +12,7 @@ from ulam.arrays import Floats
 from ulam.distributions.base import Distribution, Numerical
 from ulam.distributions.custom import FromDensity
 from ulam.distributions.discrete import Discrete
-from ulam.distributions.multivariate import MultivariateNormal
+from ulam.distributions.multivariate import Multivariate, MultivariateNormal
 from ulam.distributions.recipes import Stream
 from ulam.errors import InputError
 
@@ -20,10 +20,13 @@ _LONGEST_TABLE = 2**20
 _CHUNK = 2048
 
 
-def from_scipy(given: Any) -> Distribution | MultivariateNormal | None:
+def from_scipy(given: Any) -> Distribution | Multivariate | None:
     """A frozen distribution, or a random variable such as ``stats.Normal()``, as one of ours."""
     if isinstance(given, type(stats.multivariate_normal())):
         return MultivariateNormal(given.mean, given.cov)
+    has_moments = hasattr(given, "cov") or (hasattr(given, "df") and hasattr(given, "loc"))
+    if has_moments and hasattr(given, "rvs") and type(given).__name__.endswith("_frozen"):
+        return _Vector(given)
     if isinstance(given, stats.rv_continuous | stats.rv_discrete):
         if given.numargs:
             raise InputError(f"SciPy's {given.name} needs its parameters: {given.name}(…).")
@@ -105,12 +108,29 @@ class _Counts(_Frozen):
         if self._listed:
             self._listed.fill(stream, out)
         elif hasattr(self._law, "rvs"):
-            # Too long for a table. SciPy's own sampler fills fixed chunks, each from its own seed.
-            first, skipped = divmod(stream.start, _CHUNK)
-            chunks = [
-                self._law.rvs(_CHUNK, np.random.default_rng([stream.key % 2**64, stream.number, k]))
-                for k in range(first, -(-(stream.start + len(out)) // _CHUNK))
-            ]
-            out[:] = np.concatenate(chunks)[skipped : skipped + len(out)]
+            _fill_by_scipy(self._law, stream, out)
         else:
             super().fill(stream, out)
+
+
+class _Vector(Multivariate):
+    """A multivariate t, or a family with a mean and a covariance, such as Dirichlet's."""
+
+    def __init__(self, law: Any) -> None:
+        self._law, self.dof = law, float(getattr(law, "df", math.inf))
+        moments = (law.loc, law.shape) if hasattr(law, "df") else (law.mean(), law.cov())
+        like = MultivariateNormal(*moments)
+        self.mean, self.factor, self.is_whole = like.mean, like.factor, hasattr(law, "logpmf")
+
+    def fill(self, stream: Stream, out: Floats) -> None:
+        _fill_by_scipy(self._law, stream, out.T)
+
+
+def _fill_by_scipy(law: Any, stream: Stream, out: Floats) -> None:
+    """SciPy's own sampler fills fixed chunks, each from a seed of its own."""
+    first, skipped = divmod(stream.start, _CHUNK)
+    chunks = [
+        law.rvs(_CHUNK, np.random.default_rng([stream.key % 2**64, stream.number, k]))
+        for k in range(first, -(-(stream.start + len(out)) // _CHUNK))
+    ]
+    out[...] = np.concatenate(chunks)[skipped : skipped + len(out)].reshape(out.shape)

@@ -1,6 +1,7 @@
 """Correlated normal variables, and the checks on a covariance."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -56,7 +57,20 @@ def fill_correlated(factor: Floats, stream: Stream, out: Floats) -> None:
     mix(factor, in_lanes(normals), in_lanes(out))
 
 
-class MultivariateNormal:
+class Multivariate:
+    """Several variables that are drawn together."""
+
+    mean: Floats
+    factor: Floats
+    dof = math.inf
+    is_whole = calls_users_code = False
+
+    def fill(self, stream: Stream, out: Floats) -> None:
+        """Write a vector into each column."""
+        raise NotImplementedError
+
+
+class MultivariateNormal(Multivariate):
     """Normal variables with means `mean` and covariance matrix `cov`, which may be singular.
 
     Attributes
@@ -67,8 +81,6 @@ class MultivariateNormal:
     marginals
         The distribution of each variable by itself, with its quantiles and moments.
     """
-
-    is_whole = calls_users_code = False
 
     def __init__(self, mean: ArrayLike, cov: ArrayLike) -> None:
         self.mean, self.cov = real_array(mean, "The mean"), real_array(cov, "The covariance")

@@ -9,12 +9,12 @@ from ulam.distributions import bounded, continuous, discrete
 from ulam.distributions.base import Distribution
 from ulam.distributions.continuous import Normal
 from ulam.distributions.custom import FromDensity, FromQuantiles
-from ulam.distributions.multivariate import MultivariateNormal
+from ulam.distributions.multivariate import Multivariate, MultivariateNormal
 from ulam.errors import InputError, did_you_mean, listed
 from ulam.functions.formula import MAX_LENGTH, Formula
 from ulam.functions.vocabulary import FUNCTIONS
 
-Drawable: TypeAlias = Distribution | MultivariateNormal
+Drawable: TypeAlias = Distribution | Multivariate
 
 _NUMBER = r"[-+−]?(?:\d+\.?\d*|\.\d+)"
 _POWER = r"(?P<power>[eE][-+]?\d+)"
@@ -69,7 +69,7 @@ def as_distribution(given: Any) -> Drawable:
     raise InputError(
         f"A value of type {type(given).__name__} is not a distribution that can be drawn. Give "
         "ulam.Normal(5, 0.5) or the like, text such as '5 +- 0.5' or 'uniform(0, 1)', or a "
-        "frozen SciPy distribution of one variable."
+        "frozen SciPy distribution of a number or a vector."
     )
 
 

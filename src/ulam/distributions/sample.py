@@ -17,7 +17,10 @@ from ulam.statistics.intervals import Percentile
 
 
 def marginals(law: Drawable) -> list[Distribution]:
-    return [*law.marginals] if isinstance(law, MultivariateNormal) else [law]
+    if isinstance(law, Distribution):
+        return [law]
+    assert isinstance(law, MultivariateNormal), "Text describes no other vector."
+    return [*law.marginals]
 
 
 def describe(law: Drawable, draws: Floats, level: float, seed: int) -> Result:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from ulam.distributions.api import require_memory, whole_number
-from ulam.distributions.columns import values_at
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import Rng, choose_seed, key_of
 from ulam.errors import InputError
@@ -33,6 +32,7 @@ MAX_DRAWS = 10**13
 # By default, and at most for `digits=`. Plain Python is a few hundred times slower.
 _DRAWS, _MOST_FOR_DIGITS = 10**6, 2 * 10**9
 _PYTHON_DRAWS, _PYTHON_MOST_FOR_DIGITS = 10**5, 10**7
+_MOST_KEPT = 10**8
 _WORTH_COMPILING = 20_000
 _MOST_DIGITS = 8
 _VERIFIED = 4
@@ -127,7 +127,8 @@ class _Request:
         is_slow = function.program is None and function.batch is None
         if self.digits is None:
             return self.n or (_PYTHON_DRAWS if is_slow else _DRAWS)
-        return self.n or (_PYTHON_MOST_FOR_DIGITS if is_slow else _MOST_FOR_DIGITS)
+        most = _PYTHON_MOST_FOR_DIGITS if is_slow else _MOST_FOR_DIGITS
+        return self.n or (min(most, _MOST_KEPT // function.rows) if self.keep else most)
 
 
 def _propagate(model: Model, function: Function, drawn: Drawn, request: _Request) -> Propagation:
@@ -147,15 +148,9 @@ def _propagate(model: Model, function: Function, drawn: Drawn, request: _Request
     tangent = Tangent.of(function, drawn.sources)
     linear = tangent.result(model.outputs, request.level, model.heading)
     errors = np.array([marginal.sd for marginal in summary.marginals])
-    shares = variance_shares(
-        lambda points: values_at(tiles, points, points.shape[1]),
-        tangent,
-        errors,
-        key,
-        summary.attempts // (4 if tiles.calls_users_code else 16),
-    )
+    shares = variance_shares(tiles, tangent, errors, key, summary.attempts)
     groups = [", ".join(source.names) for source in drawn.sources]
-    outputs, notes = [], [*drawn.notes, *function.notes]
+    outputs, notes = [], [*drawn.notes, *(function.notes if function.batch is None else ())]
     columns = zip(model.labels, summary.marginals, linear, shares.T, strict=True)
     for label, marginal, first_order, column in columns:
         outputs.append(
@@ -178,7 +173,7 @@ def _propagate(model: Model, function: Function, drawn: Drawn, request: _Request
         notes += checks.output_notes(label, marginal, first_order)
     undefined, left_out = checks.undefined_draws(summary, function)
     problems = [*checks.output_problems(outputs, summary), *undefined, *unstable]
-    stable = f" for {request.digits} stable digit(s)" if request.digits and not unstable else ""
+    stable = f" for {request.digits} stable digits" if request.digits and not unstable else ""
     return Propagation(
         estimates=outputs,
         factor=errors[:, None] if summary.joint is None else summary.joint.factor,

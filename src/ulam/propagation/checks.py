@@ -18,6 +18,7 @@ _FEW_EVENTS = 10
 _HARMLESS_LOSS = 1e-4
 # The linear answer is judged where its faults show, and to a tenth of the deviation.
 _TEST_LEVEL, _LINEAR_TOLERANCE = 0.95, 0.1
+_FEWEST_TO_TEST = 500
 
 
 def _farthest(marginal: Marginal, count: int) -> np.ndarray:
@@ -37,9 +38,7 @@ def lacks_variance(marginal: Marginal) -> bool:
     distances = _farthest(marginal, count + 1)[: count + 1]
     if len(distances) <= count or not distances[-1] > 0:
         return False
-    if not math.isfinite(marginal.sd):
-        return True
-    inverse_index = float(np.log(distances[:-1] / distances[-1]).mean())
+    inverse_index = float(np.log(distances[:-1]).mean() - math.log(distances[-1]))
     counts = distances[0] > marginal.sd * math.sqrt(0.005 * size)
     return bool(counts and inverse_index > 0.39 + 7 / math.sqrt(size))
 
@@ -52,6 +51,9 @@ def output_problems(outputs: Sequence[Output], summary: Summary) -> Iterator[Pro
             "divisor comes near 0, set the mean and the deviation.",
             "Quote the median and the interval, which are sound.",
         )
+    if summary.count < (needed := math.ceil(2 / (1 - outputs[0].level))):
+        cause = f"{summary.count} draws cannot place a {percent(outputs[0].level)} interval."
+        yield Problem("few-draws", cause, f"Make far more than {needed:,}.")
     for output, marginal in zip(outputs, summary.marginals, strict=True):
         name = output.label
         events = np.count_nonzero(_farthest(marginal, _FEW_EVENTS))
@@ -92,6 +94,8 @@ def output_notes(name: str, marginal: Marginal, linear: Estimate) -> Iterator[st
     size, quantiles = marginal.tally.size, marginal.quantiles
     if marginal.sd == 0:
         yield f"Every draw of {name} is the same: other values have a chance below {3 / size:.1g}."
+        return
+    if size < _FEWEST_TO_TEST:
         return
     ours, theirs = quantiles(_TEST_LEVEL), linear.interval(_TEST_LEVEL)
     noise = [quantiles.standard_error((1 + way * _TEST_LEVEL) / 2) for way in (-1, 1)]

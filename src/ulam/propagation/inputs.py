@@ -11,12 +11,12 @@ import numpy as np
 
 from ulam.distributions.base import Distribution
 from ulam.distributions.continuous import Normal, StudentT
-from ulam.distributions.multivariate import MultivariateNormal
+from ulam.distributions.multivariate import Multivariate
 from ulam.distributions.reading import Drawable, as_distribution
 from ulam.errors import InputError, listed
 from ulam.functions.formula import normalise
 from ulam.propagation.copula import copula_roots, correlation_matrix, linked_groups
-from ulam.propagation.sources import Elliptical, Marginals, Replicates, Source
+from ulam.propagation.sources import Components, Elliptical, Marginals, Replicates, Source
 from ulam.results.comparison import Comparison
 from ulam.results.estimate import Estimate, Interval
 from ulam.results.result import Problem, Result
@@ -28,7 +28,7 @@ MAX_INPUTS = 2000
 class _Member(NamedTuple):
     """One of the quantities of a result or of a multivariate distribution."""
 
-    whole: Result | MultivariateNormal
+    whole: Result | Multivariate
     place: int
 
 
@@ -142,7 +142,7 @@ def _entries(key: Any, value: Any) -> list[tuple[str, Distribution | _Member]]:
             law = _of_estimate(value) if isinstance(value, Estimate) else as_distribution(value)
         except InputError as error:
             raise InputError(f"Input {listed(names)}: {error}") from None
-        size = len(law.mean) if isinstance(law, MultivariateNormal) else 1
+        size = len(law.mean) if isinstance(law, Multivariate) else 1
     if len(names) != size:
         raise InputError(
             f"Input {listed(names)} holds {size} quantities, and needs a name for each, as in "
@@ -168,12 +168,11 @@ def _of_estimate(estimate: Estimate) -> Distribution:
 
 
 def _joint(
-    whole: Result | MultivariateNormal, places: dict[str, int], number: int, drawn: Drawn
+    whole: Result | Multivariate, places: dict[str, int], number: int, drawn: Drawn
 ) -> Source:
     names, rows = list(places), list(places.values())
-    if isinstance(whole, MultivariateNormal):
-        limits = np.tile([-math.inf, math.inf], (len(rows), 1))
-        return Elliptical(names, number, whole.mean[rows], whole.factor[rows], math.inf, limits)
+    if isinstance(whole, Multivariate):
+        return Components(names, number, whole, rows)
     drawn.problems += [
         Problem(problem.code, f"In the input {listed(names)}: {problem.cause}", problem.remedy)
         for problem in whole.problems

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -32,8 +33,9 @@ class Model:
     @property
     def labels(self) -> list[str]:
         """What a printed result calls each output: a long formula is y, or y1, y2 and so on."""
+        letter = _spare_name(self.function.names)
         return [
-            name if len(name) <= _LONGEST_LABEL else f"y{k + 1 if self.outputs[1:] else ''}"
+            name if len(name) <= _LONGEST_LABEL else f"{letter}{k + 1 if self.outputs[1:] else ''}"
             for k, name in enumerate(self.outputs)
         ]
 
@@ -82,11 +84,12 @@ class PythonFunction:
     """Its parameters name the inputs. One that names none, such as a ufunc, takes them in order."""
 
     def __init__(self, given: Callable[..., Any], inputs: Sequence[str]) -> None:
+        self.given = given
         # Numba keeps the Python function that it compiled.
-        self.given = getattr(given, "py_func", given)
-        self.name = getattr(given, "__name__", "").replace("<lambda>", "") or "y"
+        self.source = getattr(given, "py_func", given)
+        self.name = getattr(given, "__name__", "").replace("<lambda>", "") or _spare_name(inputs)
         try:
-            parameters = list(inspect.signature(self.given).parameters.values())
+            parameters = list(inspect.signature(self.source).parameters.values())
         except (TypeError, ValueError):
             parameters = []
         kinds = {parameter.kind for parameter in parameters}
@@ -94,6 +97,9 @@ class PythonFunction:
         in_order = {inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.VAR_POSITIONAL}
         self.by_keyword = bool(parameters) and not kinds & in_order
         self.used = list(inputs)
+        if getattr(given, "nin", len(inputs)) != len(inputs):
+            count = given.nin  # type: ignore[attr-defined]
+            raise InputError(f"{self.name} takes {count} input(s), but there are {len(inputs)}.")
         if not self.by_keyword:
             return
         for parameter in by_name:
@@ -109,13 +115,12 @@ class PythonFunction:
         places = {name: k for k, name in enumerate(names)}
         call = _Unpacked(self.given, {name: places[name] for name in self.used}, self.by_keyword)
         with np.errstate(all="ignore"):
-            function, traceable = function_of_point(
-                call, names, probe, _ROLE, vectorized=vectorized
-            )
+            function, _ = function_of_point(call, names, probe, _ROLE, vectorized=vectorized)
         outputs = call.keys or [f"{self.name}[{k}]" for k in range(function.rows)]
         if len(outputs) != function.rows:
             raise InputError("Each value in the dict that the function returns must be one number.")
         outputs = _checked([*map(str, outputs)] if call.keys or outputs[1:] else [self.name])
+        traceable = dataclasses.replace(call, function=self.source)
         return Model(function.traced(traceable) if compile else function, outputs)
 
 
@@ -136,6 +141,10 @@ class _Unpacked:
             self.keys = self.keys or list(returned)
             return [returned[key] for key in self.keys]
         return returned
+
+
+def _spare_name(inputs: Sequence[str]) -> str:
+    return next((name for name in "yf" if name not in inputs), "result")
 
 
 def _undefined(user: str, name: str, inputs: Sequence[str]) -> InputError:

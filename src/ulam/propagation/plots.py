@@ -39,5 +39,12 @@ def draw_outputs(outputs: Sequence[Output]) -> Figure:
         panel.set(xlabel=label(output.label), ylabel="density", ylim=(0, 1.35 * top))
         median = "" if output.has_variance else "median "
         panel.set_title(f"{median}{output}", fontsize="medium")
-        panel.legend(frameon=False, fontsize="small", ncols=3, loc="upper center", columnspacing=1)
+        panel.legend(
+            frameon=False,
+            fontsize="small",
+            ncols=3,
+            loc="upper right",
+            columnspacing=1,
+            handlelength=1.2,
+        )
     return figure

@@ -147,17 +147,20 @@ class Propagation(Result):
         assert isinstance(estimate, Output)
         digits = estimate.digits()
         intervals = (estimate.interval(shortest=is_shortest) for is_shortest in (False, True))
-        linear = estimate.linear
-        beside = dataclasses.replace(digits, value=linear.value, errors=(linear.error,))
         aside = f" (sd {digits.number(estimate.error)})" if digits.errors[1:] else ""
-        return [
-            digits.measurement() + (aside if estimate.has_variance else " (median)"),
-            *(
-                " to ".join(map(digits.number, ends)) if estimate.error else ""
-                for ends in intervals
-            ),
-            beside.measurement() if estimate.error and math.isfinite(linear.error) else str(linear),
-        ]
+        value = digits.measurement() + (aside if estimate.has_variance else " (median)")
+        linear = estimate.linear
+        if not math.isfinite(linear.value + linear.error):
+            first_order = "none"
+        elif estimate.error:
+            beside = dataclasses.replace(digits, value=linear.value, errors=(linear.error,))
+            first_order = beside.measurement()
+        else:
+            first_order = str(linear)
+        ranges = (
+            " to ".join(map(digits.number, ends)) * bool(estimate.error) for ends in intervals
+        )
+        return [value, *ranges, first_order]
 
     def _paragraphs(self) -> list[str]:
         return [*self._budget(), *super()._paragraphs()]

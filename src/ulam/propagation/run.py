@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +21,8 @@ from ulam.errors import InputError
 from ulam.functions.function import Function
 from ulam.functions.tiles import TileFunction
 from ulam.propagation.sources import Source, fill_all, point_at
-from ulam.propagation.summaries import Frame, Marginal, Summary
+from ulam.propagation.summaries import Marginal, Summary
+from ulam.statistics.quantiles import Knots
 
 BLOCK = 2**16
 _PYTHON_BLOCK = 2**13
@@ -29,15 +31,17 @@ _MOST_INPUT_VALUES = 2**22
 _spare = threading.local()
 
 
-def _workspace(rows: int, columns: int) -> Floats:
+@contextlib.contextmanager
+def _workspace(size: int) -> Iterator[Floats]:
     """Memory that is reused, since fresh pages cost more than drawing into them.
 
     It is taken until it is given back, so the user's function may itself propagate.
     """
     memory, _spare.memory = getattr(_spare, "memory", None), None
-    if memory is None or memory.size < rows * columns:
-        memory = empty_lanes(rows * columns // LANES).reshape(-1)
-    return memory
+    if memory is None or memory.size < size:
+        memory = empty_lanes(size // LANES).reshape(-1)
+    yield memory
+    _spare.memory = memory
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,44 +50,39 @@ class Job:
     function: TileFunction
     key: int
     keep: bool
-    frames: list[Frame] | None = None
-    """None for the first block, which sets them."""
+    frames: list[tuple[float, Knots]] | None = None
+    """Each output's origin and knots. None for the first block, which sets them."""
     is_alone: bool = False
     """Whether the first block is the only one."""
 
     def __call__(self, block: range) -> Summary:
         values = self._values(block)
-        ordered = np.sort(values)
         undefined_at, overflowed = None, False
-        if not np.isfinite(ordered[:, [0, -1]]).all():
+        if not np.isfinite(values).all():
             is_defined = np.isfinite(values).all(axis=0)
             undefined_at = point_at(self.sources, self.key, block.start + int(is_defined.argmin()))
             overflowed = bool(np.isinf(values).any())
             values = np.ascontiguousarray(values[:, is_defined])
-            ordered = np.sort(values)
-        marginals = self._marginals(ordered, len(block))
+        if self.frames is not None:
+            marginals = [Marginal.of(row, *f) for row, f in zip(values, self.frames, strict=True)]
+        elif 2 * values.shape[1] > len(block):
+            marginals = [Marginal.first(row, is_alone=self.is_alone) for row in values]
+        else:
+            marginals = []
         joint = Moments.of(values.T) if len(values) > 1 and values.size else None
         kept = values if self.keep or self.frames is None else None
         return Summary(len(block), marginals, joint, kept, undefined_at, overflowed)
 
-    def _marginals(self, ordered: Floats, attempts: int) -> list[Marginal]:
-        if self.frames is not None:
-            return list(map(Marginal.of, ordered, self.frames))
-        if 2 * ordered.shape[1] <= attempts:
-            return []
-        firsts = (Marginal.of(row, Frame.of(row, wants_knots=not self.is_alone)) for row in ordered)
-        return [dataclasses.replace(m, ordered=row) for m, row in zip(firsts, ordered, strict=True)]
-
     def _values(self, block: range) -> Floats:
         size = sum(len(source.names) for source in self.sources)
         step = min(padded(len(block)), padded(_MOST_INPUT_VALUES // size))
-        memory, parts = _workspace(size, step), []
-        for start in range(block.start, block.stop, step):
-            count = min(step, block.stop - start)
-            points = memory[: size * padded(count)].reshape(size, -1)
-            fill_all(self.sources, self.key, start, points)
-            parts.append(values_at(self.function, points, count))
-        _spare.memory = memory
+        parts = []
+        with _workspace(size * step) as memory:
+            for start in range(block.start, block.stop, step):
+                count = min(step, block.stop - start)
+                points = memory[: size * padded(count)].reshape(size, -1)
+                fill_all(self.sources, self.key, start, points)
+                parts.append(values_at(self.function, points, count))
         return np.hstack(parts) if parts[1:] else parts[0]
 
 
@@ -106,7 +105,7 @@ class Run:
                 "is defined, as ulam.TruncatedNormal or ulam.LogNormal can."
             )
         self.summary, self.kept = first, [first.draws]
-        self.job = dataclasses.replace(job, frames=[m.frame for m in first.marginals])
+        self.job = dataclasses.replace(job, frames=[(m.origin, m.knots) for m in first.marginals])
 
     def extend(self, total: int) -> None:
         blocks = _Blocks(range(self.summary.attempts, total, self.block))

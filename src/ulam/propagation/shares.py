@@ -4,78 +4,98 @@ For a linear function these are the terms of the usual uncertainty budget. For a
 still add up to the whole, since an interaction is split evenly among those that take part.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from ulam.arrays import Floats
+from ulam.arrays import Floats, Integers
+from ulam.distributions.columns import values_at
 from ulam.distributions.recipes import UNIFORMS, Stream, padded
+from ulam.engine.jit import kernel
+from ulam.functions.tiles import TileFunction
 from ulam.propagation.linear import Tangent
 from ulam.propagation.sources import fill_all, spans
 
-_FEWEST_WALKS, _MOST_WALKS = 64, 2**16
-_WALKS_AN_ORDER = 2048
-_MOST_VALUES = 2**20
+_FEWEST_WALKS, _CHEAP_WALKS, _MOST_WALKS = 64, 1024, 2**15
+_CHEAP_VALUES, _VALUES_A_BATCH = 2**24, 2**15
 # Far beyond the draws of any run, so that these are independent of them.
 _START = 2**60
 
 
 def variance_shares(
-    evaluate: Callable[[Floats], Floats], tangent: Tangent, units: Floats, key: int, budget: int
+    function: TileFunction, tangent: Tangent, units: Floats, key: int, draws: int
 ) -> Floats:
-    """Of shape (sources, outputs), from about `budget` evaluations, after Goda (2021).
+    """Of shape (sources, outputs), for a fraction of the cost of this many draws.
 
     `units` are the outputs' deviations. An output with none has no shares.
     """
-    sources = tangent.sources
+    sources, size = tangent.sources, len(tangent.centre)
     if len(sources) == 1:
         return np.where(units > 0, 1.0, 0.0)[None]
-    walks = int(np.clip(budget / (2 * len(sources)), _FEWEST_WALKS, _MOST_WALKS))
-    widest = max(len(tangent.centre), len(units))
-    step = padded(min(walks, _WALKS_AN_ORDER, _MOST_VALUES // widest))
+    steps = len(sources) + 1
+    if function.calls_users_code:
+        wanted = draws // (4 * steps)
+    else:
+        wanted = max(draws // (16 * steps), min(_CHEAP_WALKS, _CHEAP_VALUES // (steps * size)))
+    walks = min(max(wanted, _FEWEST_WALKS), _MOST_WALKS)
+    batch = padded(min(walks, max(_VALUES_A_BATCH // (size * len(units)), _FEWEST_WALKS)))
     with np.errstate(all="ignore"):
-        batches = [_walk(evaluate, tangent, units, key, k, step) for k in range(0, walks, step)]
-        effects, linear, misfit = np.mean(batches, axis=0)
+        means = [_walk(function, tangent, units, key, k, batch) for k in range(0, walks, batch)]
+        effects, linear, misfit = np.mean(means, axis=0)
         # The tangent's shares are known, so its errors on the same walks can be taken out.
         ratios = np.array([[source.variance_ratio] for source in sources])
         exact = ratios * (tangent.contributions / units) ** 2
-        helps = np.isfinite(exact).all(axis=0) & (misfit.sum(axis=0) < 2 * effects.sum(axis=0))
+        helps = np.isfinite(exact).all(axis=0) & (misfit.sum(axis=0) < effects.sum(axis=0))
         effects = np.maximum(effects + np.where(helps, exact - linear, 0.0), 0)
         return np.where(units > 0, effects / effects.sum(axis=0), 0.0)
 
 
 def _walk(
-    evaluate: Callable[[Floats], Floats],
-    tangent: Tangent,
-    units: Floats,
-    key: int,
-    start: int,
-    walks: int,
+    function: TileFunction, tangent: Tangent, units: Floats, key: int, start: int, walks: int
 ) -> Floats:
-    """Walks from one draw to another, changing a source at a time in a random order and in its
-    reverse. A source's effect is half the rise that it brings in the squared distance walked.
+    """Goda's (2021) estimator walks from one draw to another, changing a source at a time in a
+    random order. A source's effect is half the rise that it brings in the squared distance walked.
 
-    Gives the mean effects, those of the tangent, and the tangent's squared error in each step.
+    Gives the mean effects, those of the tangent, and half the tangent's squared error in a step.
     """
-    sources, places = tangent.sources, spans(tangent.sources)
+    sources, count = tangent.sources, len(tangent.sources)
     here, there = np.empty((2, len(tangent.centre), walks))
     fill_all(sources, key, _START + start, here)
     fill_all(sources, key, 2 * _START + start, there)
-    priorities = np.empty(padded(len(sources)))
-    UNIFORMS.fill(Stream(key, 0, 3 * _START + start * len(priorities)), priorities)
-    order, scale = priorities[: len(sources)].argsort(), 1 / units[:, None]
-    origin, moves = evaluate(here), there - here
-    means = np.zeros((3, len(sources), len(units)))
-    for turns in (order, order[::-1]):
-        points, distance, linear = here.copy(), np.zeros_like(origin), np.zeros_like(origin)
-        for source in turns:
-            place = places[source]
-            points[place] = there[place]
-            rise = np.einsum("oi,iw->ow", tangent.slopes[:, place] * scale, moves[place])
-            reached = (evaluate(points) - origin) * scale
-            reached = np.where(np.isfinite(reached), reached, distance)
-            step = reached - distance
-            terms = (step, reached + distance), (rise, 2 * linear + rise), (step - rise,) * 2
-            means[:, source] += [np.einsum("ow,ow->o", *pair) for pair in terms]
-            distance, linear = reached, linear + rise
-    return means / (4 * walks)
+    priorities = np.empty(count * walks)
+    UNIFORMS.fill(Stream(key, 0, 3 * _START + start * count), priorities)
+    turns = priorities.reshape(walks, count).argsort().T.copy()
+    owners = np.repeat(np.arange(count), [len(source.names) for source in sources])
+    slopes, moves = tangent.slopes / units[:, None], there - here
+    rises = np.array(
+        [np.einsum("oi,iw->ow", slopes[:, span], moves[span]) for span in spans(sources)]
+    )
+
+    path = np.empty((count + 1, len(units), walks))
+    path[0] = values_at(function, here, walks)
+    for turn, movers in enumerate(turns, 1):
+        _move(here, there, owners, movers)
+        path[turn] = values_at(function, here, walks)
+    sums = np.zeros((3, count, len(units)))
+    _add_effects((path - path[0]) / units[:, None], rises, turns, sums)
+    return sums / (2 * walks)
+
+
+@kernel
+def _move(here: Floats, there: Floats, owners: Integers, movers: Integers) -> None:
+    for row in range(len(here)):
+        source, target, owner = there[row], here[row], owners[row]
+        for walk in range(len(movers)):
+            target[walk] = source[walk] if movers[walk] == owner else target[walk]
+
+
+@kernel
+def _add_effects(path: Floats, rises: Floats, turns: Integers, sums: Floats) -> None:
+    for output in range(path.shape[1]):
+        for walk in range(path.shape[2]):
+            distance, linear = 0.0, 0.0
+            for turn in range(len(turns)):
+                source, step = turns[turn, walk], path[turn + 1, output, walk] - distance
+                step, rise = step if np.isfinite(step) else 0.0, rises[source, output, walk]
+                sums[0, source, output] += step * (2 * distance + step)
+                sums[1, source, output] += rise * (2 * linear + rise)
+                sums[2, source, output] += (step - rise) ** 2
+                distance, linear = distance + step, linear + rise

@@ -12,7 +12,7 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.distributions.base import Distribution
 from ulam.distributions.continuous import Gamma, StudentT
-from ulam.distributions.multivariate import fill_correlated
+from ulam.distributions.multivariate import Multivariate, fill_correlated
 from ulam.distributions.recipes import BATCH, UNIFORMS, Stream
 from ulam.engine.accumulators import Moments
 
@@ -133,6 +133,31 @@ class Elliptical(Source):
     @property
     def bounds(self) -> Floats:
         return self.limits
+
+
+@dataclass(frozen=True, eq=False)
+class Components(Source):
+    """Some of the variables of a multivariate distribution."""
+
+    law: Multivariate
+    places: list[int]
+
+    def fill(self, stream: Stream, rows: Floats) -> None:
+        whole = np.empty((len(self.law.mean), rows.shape[1]))
+        self.law.fill(stream, whole)
+        whole.take(self.places, axis=0, out=rows, mode="clip")
+
+    @property
+    def centre(self) -> Floats:
+        return self.law.mean[self.places]
+
+    @property
+    def factor(self) -> Floats:
+        return self.law.factor[self.places]
+
+    @property
+    def dof(self) -> float:
+        return self.law.dof
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,32 +5,18 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
+import sys
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from ulam.arrays import Floats
 from ulam.engine.accumulators import Moments
 from ulam.engine.jit import kernel
-from ulam.statistics.quantiles import Quantiles, Tally, place_knots
+from ulam.statistics.quantiles import Knots, Quantiles, Tally
 
 _RUNNING_SUMS = 128
-
-
-class Frame(NamedTuple):
-    """Where an output lies, from the first block. Later blocks are summarised against it."""
-
-    origin: float
-    scale: float
-    knots: Floats
-
-    @classmethod
-    def of(cls, ordered: Floats, *, wants_knots: bool) -> Frame:
-        origin = float(ordered[len(ordered) // 2])
-        scale = max(ordered[-1] - origin, origin - ordered[0]) or abs(origin) or 1.0
-        knots = place_knots(ordered) if wants_knots else np.empty(0)
-        return cls(origin, max(float(scale), np.finfo(float).tiny), knots)
+_ORDERS = np.arange(1, 5)
 
 
 @kernel
@@ -47,24 +33,44 @@ def _add_powers(values: Floats, origin: float, inverse_scale: float, sums: Float
             sums[3, k] += square * square
 
 
+def _powers(values: Floats, origin: float, tally: Tally) -> tuple[float, Floats]:
+    ends = (*tally.least[:1].tolist(), *tally.greatest[-1:].tolist())
+    scale = max([sys.float_info.min, *(abs(end - origin) for end in ends)])
+    sums = np.zeros((len(_ORDERS), _RUNNING_SUMS))
+    _add_powers(values, origin, 1 / scale, sums)
+    return scale, sums.sum(axis=1)
+
+
 @dataclass(frozen=True, eq=False)
 class Marginal:
     """One output."""
 
-    frame: Frame
+    origin: float
+    knots: Knots
+    """These two come from the first block, and later blocks are summarised against them."""
+    scale: float
     powers: Floats
+    """Sums of the first four powers of (value − origin)/scale, which never exceeds 1."""
     tally: Tally
     ordered: Floats | None = None
     """All its values, while there is only the first block."""
 
     @classmethod
-    def of(cls, ordered: Floats, frame: Frame) -> Marginal:
-        sums = np.zeros((4, _RUNNING_SUMS))
-        _add_powers(ordered, frame.origin, 1 / frame.scale, sums)
-        return cls(frame, sums.sum(axis=1), Tally.of(ordered, frame.knots))
+    def first(cls, values: Floats, *, is_alone: bool) -> Marginal:
+        ordered = np.sort(values)
+        knots = Knots(np.empty(0)) if is_alone else Knots.of(ordered)
+        origin, tally = float(ordered[len(ordered) // 2]), Tally.of_ordered(ordered, knots.places)
+        return cls(origin, knots, *_powers(values, origin, tally), tally, ordered)
+
+    @classmethod
+    def of(cls, values: Floats, origin: float, knots: Knots) -> Marginal:
+        tally = Tally.of(values, knots)
+        return cls(origin, knots, *_powers(values, origin, tally), tally)
 
     def merge(self, later: Marginal) -> Marginal:
-        return Marginal(self.frame, self.powers + later.powers, self.tally.merge(later.tally))
+        scale = max(self.scale, later.scale)
+        one, other = (part.powers * (part.scale / scale) ** _ORDERS for part in (self, later))
+        return Marginal(self.origin, self.knots, scale, one + other, self.tally.merge(later.tally))
 
     @functools.cached_property
     def quantiles(self) -> Quantiles:
@@ -72,19 +78,18 @@ class Marginal:
 
     @property
     def mean(self) -> float:
-        return self.frame.origin + self.frame.scale * float(self.powers[0] / self.tally.size)
+        return self.origin + self.scale * float(self.powers[0] / self.tally.size)
 
     @functools.cached_property
     def _central(self) -> tuple[float, float]:
-        """The second and fourth central moments, in the frame's scale."""
-        with np.errstate(all="ignore"):
-            a, b, c, d = self.powers / self.tally.size
-            return max(float(b - a * a), 0), float(d - a * (4 * c - a * (6 * b - 3 * a * a)))
+        """The second and fourth central moments, in units of the scale."""
+        a, b, c, d = (self.powers / self.tally.size).tolist()
+        return max(b - a * a, 0), d - a * (4 * c - a * (6 * b - 3 * a * a))
 
     @property
     def sd(self) -> float:
         size = self.tally.size
-        return self.frame.scale * math.sqrt(self._central[0] * size / max(size - 1, 1))
+        return self.scale * math.sqrt(self._central[0] * size / max(size - 1, 1))
 
     @property
     def error_of_mean(self) -> float:

@@ -8,29 +8,64 @@ extreme samples are kept as they are.
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ulam.arrays import Floats, Integers
 from ulam.engine.jit import kernel
 
-_KEPT = 2048
-_EVEN_KNOTS, _TAIL_KNOTS = 1024, 192
+_KEPT = 512
+_EVEN_KNOTS, _TAIL_KNOTS, _OUTER_KNOTS = 1024, 192, 96
+_TAIL, _FULLEST_BIN = 1 / 64, 0.005
 _STRIDE = 32
 _SHORTEST_TRIALS = 1001
 
 
-def place_knots(ordered: Floats) -> Floats:
-    """Evenly in probability, and ever closer towards the ends."""
-    last = len(ordered) - 1
-    tail = np.geomspace(1, 1 + last / 32, _TAIL_KNOTS) - 1
-    ranks = np.concatenate([np.linspace(0, last, _EVEN_KNOTS).round(), tail, last - tail])
-    below, above = ordered[ranks.astype(int)], ordered[np.ceil(ranks).astype(int)]
-    return np.unique(below + (above - below) * (ranks % 1))
+class Knots(NamedTuple):
+    places: Floats
+    even: slice | None = None
+    """Those that are equally spaced. Samples among them are counted without being sorted."""
+
+    @classmethod
+    @np.errstate(all="ignore")
+    def of(cls, ordered: Floats) -> Knots:
+        """Closer and closer towards the ends of a first batch, and some way beyond them."""
+        last = len(ordered) - 1
+        ranks = np.geomspace(1, 1 + last * _TAIL, _TAIL_KNOTS) - 1
+        tails = []
+        for side in (ordered, ordered[::-1]):
+            below, above = side[ranks.astype(int)], side[np.ceil(ranks).astype(int)]
+            inner = below + (above - below) * (ranks % 1)
+            outer = inner[0] + (inner[0] - inner[-1]) * np.geomspace(0.01, 1000, _OUTER_KNOTS)
+            tails.append(np.append(outer[np.isfinite(outer)], inner))
+        low, high = tails[0][-1], tails[1][-1]
+        middle = np.linspace(low, high, _EVEN_KNOTS + 1)
+        fullest = np.diff(ordered.searchsorted(middle)).max()
+        has_ties = np.count_nonzero(ordered[1:] == ordered[:-1]) > 2
+        if has_ties or fullest > _FULLEST_BIN * last or not np.diff(middle).min() > 1e-300:
+            middle = ordered[np.linspace(0, last, _EVEN_KNOTS).astype(int)]
+            return cls(np.unique(np.concatenate([*tails, middle])))
+        places = np.unique(np.concatenate([*tails, middle]))
+        first = int(places.searchsorted(low))
+        return cls(places, slice(first, first + len(middle)))
+
+
+@kernel
+def _bin(samples: Floats, low: float, high: float, bins: Integers, others: Floats) -> int:
+    """Count the samples from `low` to `high` in equal bins. List and count the others."""
+    per_unit, last, count = len(bins) / (high - low), len(bins) - 1, 0
+    for k in range(len(samples)):
+        x = samples[k]
+        if (x > low) & (x < high):
+            bins[np.uint64(min(int((x - low) * per_unit), last))] += 1
+        else:
+            others[count], count = x, count + 1
+    return count
 
 
 @kernel
@@ -60,10 +95,24 @@ class Tally:
     greatest: Floats
 
     @classmethod
-    def of(cls, ordered: Floats, knots: Floats) -> Tally:
-        counts = np.empty((len(knots), 2), np.int64)
-        _count(ordered, knots, counts)
-        return cls(len(ordered), knots, counts, ordered[:_KEPT].copy(), ordered[-_KEPT:].copy())
+    def of(cls, samples: Floats, knots: Knots) -> Tally:
+        places, even = knots
+        if even is not None:
+            bins, others = np.zeros(_EVEN_KNOTS, np.int64), np.empty(len(samples))
+            rest = others[: _bin(samples, places[even.start], places[even.stop - 1], bins, others)]
+            rest.sort()
+            tally = cls.of_ordered(rest, places)
+            if _KEPT <= tally.counts[even.start, 1] <= len(rest) - _KEPT:
+                tally.counts[even][1:] += bins.cumsum()[:, None]
+                tally.counts[even.stop :] += len(samples) - len(rest)
+                return dataclasses.replace(tally, size=len(samples))
+        return cls.of_ordered(np.sort(samples), places)
+
+    @classmethod
+    def of_ordered(cls, ordered: Floats, places: Floats) -> Tally:
+        counts = np.empty((len(places), 2), np.int64)
+        _count(ordered, places, counts)
+        return cls(len(ordered), places, counts, ordered[:_KEPT].copy(), ordered[-_KEPT:].copy())
 
     def merge(self, other: Tally) -> Tally:
         # Timsort joins two ordered runs in linear time.
