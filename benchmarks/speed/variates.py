@@ -79,6 +79,9 @@ def families():
         yield variate_race("normal, against MKL", ulam.Normal(), mkl.standard_normal)
     yield variate_race("uniform", ulam.Uniform(), g.random)
     yield variate_race("exponential", ulam.Exponential(), g.standard_exponential)
+    yield variate_race(
+        "from quantiles", "quantiles(-log(1 - u))", lambda n: -np.log(1 - g.random(n))
+    )
     slower = {
         "lognormal(0, 1)": lambda n: g.lognormal(0, 1, n),
         "gamma(3)": lambda n: g.standard_gamma(3, n),
@@ -95,7 +98,6 @@ def families():
         "poisson(3)": lambda n: g.poisson(3, n),
         "poisson(1e9)": lambda n: g.poisson(1e9, n),
         "binomial(100, 0.3)": lambda n: g.binomial(100, 0.3, n),
-        "quantiles(-log(1 - u))": lambda n: -np.log(1 - g.random(n)),
         "density(x^2, 0, 3)": lambda n: 3 * g.power(3, n),
     }
     for text, peer in slower.items():

@@ -166,6 +166,7 @@ def test_every_form_of_the_function_gives_one_answer():
         (ratio, {}),
         (ratio, {"compile": False}),
         (lambda p, F, k=2: F / math.pow(p, k), {}),
+        (lambda F, k=2, p=0: F / math.pow(p, k), {}),
         (lambda **v: {"y": v["F"] / v["p"] ** 2}, {}),
         (lambda F, p: np.interp(F, [0, 10], [0, 10]) / p**2, {"vectorized": True}),
         (lambda *v: v[0] / special.exp10(2 * np.log10(v[1])), {}),
@@ -186,6 +187,8 @@ def test_functions_with_hidden_behaviour():
             raise ZeroDivisionError("too far")
         return x
 
+    with pytest.raises(ulam.InputError, match="not None"):
+        propagate(lambda x: math.sqrt(x) if x > 0 else None, {"x": "3 +- 1"})
     with pytest.raises(ZeroDivisionError, match="at x = 3"):
         propagate(guarded, {"x": "0 +- 1"})
 

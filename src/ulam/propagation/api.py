@@ -15,7 +15,6 @@ from ulam.engine.seeds import Rng, choose_seed, key_of
 from ulam.errors import InputError
 from ulam.functions.function import Function
 from ulam.functions.interpreter import GraphMismatch
-from ulam.functions.tiles import TileFunction
 from ulam.propagation import checks
 from ulam.propagation.inputs import Drawn, Inputs
 from ulam.propagation.linear import Tangent
@@ -135,7 +134,7 @@ def _propagate(model: Model, function: Function, drawn: Drawn, request: _Request
     budget, key = request.budget(function), key_of(request.seed)
     if request.keep and request.n:
         require_memory(2 * budget * function.rows, "Make fewer draws, or leave out keep=True.")
-    tiles = TileFunction.of(function, repays_compiling=budget >= _WORTH_COMPILING)
+    tiles = model.tiles(function, repays_compiling=budget >= _WORTH_COMPILING)
     job = Job(drawn.sources, tiles, key, request.keep)
     _verify(function, job, range(_VERIFIED))
     run = Run(job, function, request.scheduler, budget)

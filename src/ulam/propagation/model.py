@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import numbers
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from ulam.errors import InputError, did_you_mean, listed
 from ulam.functions.formula import Formula, normalise
 from ulam.functions.function import Function
 from ulam.functions.points import function_of_point
+from ulam.functions.tiles import TileFunction
 
 MAX_OUTPUTS = 256
 
@@ -29,6 +31,13 @@ class Model:
     function: Function
     outputs: list[str]
     formulas: list[str] | None = None
+    loop: _Loop | None = None
+
+    def tiles(self, function: Function, *, repays_compiling: bool) -> TileFunction:
+        """`function` is its own, with or without the graph."""
+        if function.program is None and self.loop is not None:
+            return TileFunction(self.loop, 1, 1, False)
+        return TileFunction.of(function, repays_compiling=repays_compiling)
 
     @property
     def labels(self) -> list[str]:
@@ -96,7 +105,7 @@ class PythonFunction:
         by_name = [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
         in_order = {inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.VAR_POSITIONAL}
         self.by_keyword = bool(parameters) and not kinds & in_order
-        self.used = list(inputs)
+        self.used, self.takes_order = list(inputs), not self.by_keyword
         if getattr(given, "nin", len(inputs)) != len(inputs):
             count = given.nin  # type: ignore[attr-defined]
             raise InputError(f"{self.name} takes {count} input(s), but there are {len(inputs)}.")
@@ -107,21 +116,27 @@ class PythonFunction:
                 raise _undefined("The function", parameter.name, inputs)
         if inspect.Parameter.VAR_KEYWORD not in kinds:
             self.used = [parameter.name for parameter in by_name if parameter.name in inputs]
+            leading = [p.name for p in parameters if p.kind == p.POSITIONAL_OR_KEYWORD]
+            self.takes_order = self.used == leading[: len(self.used)]
 
     def model(
         self, names: Sequence[str], probe: Floats, *, compile: bool, vectorized: bool
     ) -> Model:
         """One call at `probe` shows what it returns."""
         places = {name: k for k, name in enumerate(names)}
-        call = _Unpacked(self.given, {name: places[name] for name in self.used}, self.by_keyword)
+        call = _Unpacked(
+            self.given, {name: places[name] for name in self.used}, not self.takes_order
+        )
         with np.errstate(all="ignore"):
             function, _ = function_of_point(call, names, probe, _ROLE, vectorized=vectorized)
         outputs = call.keys or [f"{self.name}[{k}]" for k in range(function.rows)]
         if len(outputs) != function.rows:
             raise InputError("Each value in the dict that the function returns must be one number.")
         outputs = _checked([*map(str, outputs)] if call.keys or outputs[1:] else [self.name])
+        is_simple = self.takes_order and call.gave_number and not vectorized
+        loop = _Loop(call, function) if is_simple else None
         traceable = dataclasses.replace(call, function=self.source)
-        return Model(function.traced(traceable) if compile else function, outputs)
+        return Model(function.traced(traceable) if compile else function, outputs, loop=loop)
 
 
 @dataclass(eq=False)
@@ -131,16 +146,39 @@ class _Unpacked:
     by_keyword: bool
     keys: Sequence[Any] = ()
     """Those of the first dict that it returned."""
+    gave_number: bool = False
 
     def __call__(self, point: Any) -> Any:
         if self.by_keyword:
             returned = self.function(**{name: point[k] for name, k in self.places.items()})
         else:
             returned = self.function(*[point[k] for k in self.places.values()])
+        self.gave_number = isinstance(returned, float)
         if isinstance(returned, dict):
             self.keys = self.keys or list(returned)
             return [returned[key] for key in self.keys]
         return returned
+
+
+@dataclass(frozen=True)
+class _Loop:
+    """Calls a plain function of numbers with nothing in between, which is several times faster."""
+
+    call: _Unpacked
+    general: Function
+
+    def __call__(self, points: Floats) -> Floats:
+        returned: list[Any] = []
+        try:
+            with np.errstate(all="ignore"):
+                columns = (points[:, k] for k in self.call.places.values())
+                returned.extend(map(self.call.function, *columns))
+        except Exception as error:
+            error.add_note(f"Raised by {_ROLE} at {self.general.describe(points[len(returned)])}.")
+            raise
+        if all(issubclass(kind, numbers.Real) for kind in set(map(type, returned))):
+            return np.array(returned, float)[None, :, None]
+        return self.general.real_values(points)[None]
 
 
 def _spare_name(inputs: Sequence[str]) -> str:
