@@ -10,6 +10,20 @@ from ulam.errors import InputError, UnreliableResultWarning
 from ulam.version import __version__
 
 if TYPE_CHECKING:
+    from ulam.distributions.api import box_muller, draw
+    from ulam.distributions.base import Distribution
+    from ulam.distributions.bounded import (
+        Arcsine,
+        Beta,
+        CurvilinearTrapezoid,
+        Triangular,
+        TruncatedNormal,
+        Uniform,
+    )
+    from ulam.distributions.continuous import Exponential, Gamma, LogNormal, Normal, StudentT
+    from ulam.distributions.custom import FromDensity, FromQuantiles
+    from ulam.distributions.discrete import Binomial, Discrete, Poisson
+    from ulam.distributions.multivariate import MultivariateNormal
     from ulam.fitting.api import fit
     from ulam.fitting.result import Fit
     from ulam.integration.api import integrate, volume
@@ -19,6 +33,8 @@ if TYPE_CHECKING:
     from ulam.mcmc.any_state import metropolis
     from ulam.mcmc.api import sample
     from ulam.mcmc.result import Samples
+    from ulam.propagation.api import propagate
+    from ulam.propagation.result import Propagation
     from ulam.resampling.api import bootstrap, jackknife
     from ulam.resampling.results import Bootstrap, Jackknife
     from ulam.results.comparison import Comparison
@@ -27,47 +43,91 @@ if TYPE_CHECKING:
     from ulam.tables import read_table
 
 __all__ = [
+    "Arcsine",
+    "Beta",
+    "Binomial",
     "Bootstrap",
     "Comparison",
+    "CurvilinearTrapezoid",
+    "Discrete",
+    "Distribution",
     "Estimate",
     "EstimatedChain",
+    "Exponential",
     "Fit",
+    "FromDensity",
+    "FromQuantiles",
+    "Gamma",
     "InputError",
     "Integral",
     "Jackknife",
+    "LogNormal",
     "MarkovChain",
+    "MultivariateNormal",
+    "Normal",
+    "Poisson",
     "Problem",
+    "Propagation",
     "Result",
     "Samples",
+    "StudentT",
+    "Triangular",
+    "TruncatedNormal",
+    "Uniform",
     "UnreliableResultWarning",
     "__version__",
     "bootstrap",
+    "box_muller",
+    "draw",
     "fit",
     "integrate",
     "jackknife",
     "metropolis",
+    "propagate",
     "read_table",
     "sample",
     "volume",
 ]
 
 _HOMES = {
+    "Arcsine": "distributions.bounded",
+    "Beta": "distributions.bounded",
+    "Binomial": "distributions.discrete",
     "Bootstrap": "resampling.results",
     "Comparison": "results.comparison",
+    "CurvilinearTrapezoid": "distributions.bounded",
+    "Discrete": "distributions.discrete",
+    "Distribution": "distributions.base",
     "Estimate": "results.estimate",
     "EstimatedChain": "markov.estimated",
+    "Exponential": "distributions.continuous",
     "Fit": "fitting.result",
+    "FromDensity": "distributions.custom",
+    "FromQuantiles": "distributions.custom",
+    "Gamma": "distributions.continuous",
     "Integral": "integration.result",
     "Jackknife": "resampling.results",
+    "LogNormal": "distributions.continuous",
     "MarkovChain": "markov.chain",
+    "MultivariateNormal": "distributions.multivariate",
+    "Normal": "distributions.continuous",
+    "Poisson": "distributions.discrete",
     "Problem": "results.result",
+    "Propagation": "propagation.result",
     "Result": "results.result",
     "Samples": "mcmc.result",
+    "StudentT": "distributions.continuous",
+    "Triangular": "distributions.bounded",
+    "TruncatedNormal": "distributions.bounded",
+    "Uniform": "distributions.bounded",
     "bootstrap": "resampling.api",
+    "box_muller": "distributions.api",
+    "draw": "distributions.api",
     "fit": "fitting.api",
     "integrate": "integration.api",
     "jackknife": "resampling.api",
     "metropolis": "mcmc.any_state",
+    "propagate": "propagation.api",
     "read_table": "tables",
     "sample": "mcmc.api",
     "volume": "integration.api",

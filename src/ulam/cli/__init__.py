@@ -8,10 +8,12 @@ from typing import Annotated
 import typer
 
 from ulam.cli.command import Command
+from ulam.cli.draw import draw
 from ulam.cli.estimate import estimate
 from ulam.cli.fit import fit
 from ulam.cli.integrate import integrate, volume
 from ulam.cli.markov import markov
+from ulam.cli.propagate import propagate
 from ulam.cli.sample import sample
 from ulam.version import __version__
 
@@ -21,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _subcommand in (fit, estimate, integrate, volume, markov, sample):
+for _subcommand in (fit, estimate, integrate, volume, draw, propagate, markov, sample):
     app.command(cls=Command, no_args_is_help=True)(_subcommand)
 
 
