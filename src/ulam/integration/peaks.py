@@ -26,6 +26,11 @@ def with_lost_peaks(
     if not looks:
         return maps, trial
     seen = Points(*map(np.concatenate, zip(*looks, strict=True)))
+    by_map = np.array([_excess(seen, [map_], trial)[0] for map_ in maps])
+    if (by_map.max(axis=0) > np.maximum(_OUTLIER**2 * by_map.min(axis=0), _FAINT)).any():
+        # One map has kept what the other has lost.
+        maps = [dataclasses.replace(m, edges=blended([n.edges for n in maps])) for m in maps]
+        trial = _retried(trial, maps)
     known = np.vstack([m.telling_points for m in maps if m.telling_points is not None])
     found: list[Floats] = []
     blends, is_open, false_alarms = maps, np.ones(len(seen.units), bool), 0
@@ -52,9 +57,13 @@ def with_lost_peaks(
             break
         found.append(local.edges)
         blends = [dataclasses.replace(m, edges=blended([m.edges, *found])) for m in maps]
-        run = Run(job, [map_.edges for map_ in blends], is_sobol=trial.run.is_sobol)
-        trial = run.extend(trial.run.each)
+        trial = _retried(trial, blends)
     return blends, trial
+
+
+def _retried(trial: Reading, maps: list[Map]) -> Reading:
+    run = Run(trial.run.job, [map_.edges for map_ in maps], is_sobol=trial.run.is_sobol)
+    return run.extend(trial.run.each)
 
 
 def _excess(points: Points, maps: list[Map], trial: Reading) -> tuple[Floats, Floats]:
