@@ -32,3 +32,7 @@ def test_json_and_plot(tmp_path):
 def test_bad_input(arguments):
     run = ulam("draw", *arguments)
     assert (run.exit_code, run.stdout) == (2, "")
+
+
+def test_the_summary_says_when_there_is_no_mean():
+    assert "no finite mean" in ulam("draw", "t(1)", "--summary", "--seed", 1).stdout

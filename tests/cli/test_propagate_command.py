@@ -37,6 +37,9 @@ def test_a_problem_sets_the_exit_status():
         ([*RATIO, "F=1"], "twice"),
         ([*RATIO, "--correlation", "F=1"], "F,p=0.8"),
         (["x", "x=5+--1"], "not negative"),
+        (["2*x", "x=5", "+-", "0.5"], "split at a space"),
+        (["2*x", "x=5±", "0.5"], "split at a space"),
+        (["R=V/I", "P=R*I^2", "V=5+-1", "I=2"], "uses the output R"),
     ],
 )
 def test_bad_input(arguments, message):

@@ -11,6 +11,8 @@ from ulam.cli.options import option
 from ulam.errors import InputError
 from ulam.results.level import DEFAULT_LEVEL
 
+_PLUS_MINUS = ("+-", "+/-", "±")
+
 
 def propagate(
     arguments: Annotated[
@@ -51,6 +53,12 @@ def _sort_out(arguments: list[str]) -> tuple[list[str], dict[str, str]]:
     """NAME=TEXT is an input, unless it comes first or its text is a formula in other names."""
     from ulam.propagation.model import split_name
 
+    for argument in arguments[1:]:
+        if argument.startswith(_PLUS_MINUS) or argument.endswith(_PLUS_MINUS):
+            raise InputError(
+                f"{argument!r} is part of an input that the shell split at a space. Write "
+                'x=5+-0.5, or "x = 5 +- 0.5" in quotes.'
+            )
     entries = [split_name(argument) for argument in arguments]
     names = {name for name, text in entries if name != text}
     formulas, inputs = arguments[:1], {}

@@ -23,6 +23,12 @@ def marginals(law: Drawable) -> list[Distribution]:
     return [*law.marginals]
 
 
+def _exact_moments(law: Distribution) -> str:
+    if not math.isfinite(law.mean):
+        return "the distribution has no finite mean or sd"
+    return f"exact mean {law.mean:.6g}, sd {law.sd:.6g}"
+
+
 def describe(law: Drawable, draws: Floats, level: float, seed: int) -> Result:
     """The mean, deviation and central interval of each column."""
     count, width = draws.shape
@@ -41,10 +47,10 @@ def describe(law: Drawable, draws: Floats, level: float, seed: int) -> Result:
                 level,
                 mc_error=error / math.sqrt(count),
                 median=rule(0)[0],
-                remark=f"exact mean {exact.mean:.6g}, sd {exact.sd:.6g}",
+                remark=_exact_moments(exact),
             )
         )
-    method = f"{count:,} draws, seed {seed}."
+    method = f"{count:,} draw{'s' * (count > 1)}, seed {seed}."
     return Result(
         estimates=estimates,
         factor=factor,

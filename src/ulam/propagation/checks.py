@@ -12,6 +12,7 @@ from ulam.propagation.summaries import Marginal, Summary
 from ulam.results.estimate import Estimate
 from ulam.results.level import percent
 from ulam.results.result import Problem
+from ulam.statistics.tails import tail_exponent
 
 _TAIL_DRAWS = 100
 _FEW_EVENTS = 10
@@ -38,7 +39,7 @@ def lacks_variance(marginal: Marginal) -> bool:
     distances = _farthest(marginal, count + 1)[: count + 1]
     if len(distances) <= count or not distances[-1] > 0:
         return False
-    inverse_index = float(np.log(distances[:-1]).mean() - math.log(distances[-1]))
+    inverse_index = float(tail_exponent(distances[:, None]))
     counts = distances[0] > marginal.sd * math.sqrt(0.005 * size)
     return bool(counts and inverse_index > 0.39 + 7 / math.sqrt(size))
 

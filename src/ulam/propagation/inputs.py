@@ -9,20 +9,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ulam.arrays import Floats
 from ulam.distributions.base import Distribution
 from ulam.distributions.continuous import Normal, StudentT
+from ulam.distributions.discrete import Discrete
 from ulam.distributions.multivariate import Multivariate
 from ulam.distributions.reading import Drawable, as_distribution
 from ulam.errors import InputError, listed
 from ulam.functions.formula import normalise
 from ulam.propagation.copula import copula_roots, correlation_matrix, linked_groups
+from ulam.propagation.result import Output
 from ulam.propagation.sources import Components, Elliptical, Marginals, Replicates, Source
 from ulam.results.comparison import Comparison
 from ulam.results.estimate import Estimate, Interval
 from ulam.results.result import Problem, Result
-from ulam.statistics.intervals import Clipped, Student
+from ulam.statistics.intervals import (
+    BiasCorrected,
+    Clipped,
+    Percentile,
+    StretchedPercentile,
+    Student,
+)
+from ulam.statistics.quantiles import Quantiles
 
 MAX_INPUTS = 2000
+
+_MOST_QUANTILES = 2**16
+_TEST_LEVEL, _HARMLESS_WIDENING = 0.95, 0.05
 
 
 class _Member(NamedTuple):
@@ -48,10 +61,8 @@ class Drawn:
 class Inputs:
     def __init__(self, given: Any, correlation: Any) -> None:
         self.entries: dict[str, Distribution | _Member] = {}
-        loose = []
+        self.singles: dict[str, Estimate] = {}
         for key, value in _items(given):
-            if isinstance(value, Estimate):
-                loose.append(key)
             for name, entry in _entries(key, value):
                 if normalise(name) in self.entries:
                     raise InputError(
@@ -59,14 +70,16 @@ class Inputs:
                         "tuple, as in {('a2', 'b2'): fit}."
                     )
                 self.entries[normalise(name)] = entry
+                if isinstance(value, Estimate):
+                    self.singles[normalise(name)] = value
             if len(self.entries) > MAX_INPUTS:
                 raise InputError(f"There are over {MAX_INPUTS} inputs, which is the limit.")
         if not self.entries:
             raise InputError("There are no inputs. Give them as in {'x': '5 +- 0.5'}.")
-        if loose[1:] and correlation is None:
+        if len(self.singles) > 1 and correlation is None:
             raise InputError(
-                f"{listed(loose)} are single estimates, which have lost their correlations. If "
-                "they come from one result, pass that result; if they are independent, say "
+                f"{listed(self.singles)} are single estimates, which have lost their correlations. "
+                "If they come from one result, pass that result; if they are independent, say "
                 "correlation={}."
             )
         self.names = list(self.entries)
@@ -88,6 +101,9 @@ class Inputs:
             if kept := {name: member.place for _, name, member in members if name in wanted}:
                 number, _, first = members[0]
                 drawn.sources.append(_joint(first.whole, kept, number, drawn))
+        for name, estimate in self.singles.items():
+            if name in wanted:
+                _describe_single(name, estimate, drawn)
         drawn.sources.sort(key=lambda source: source.number)
         idle = [
             n for n, e in self.entries.items() if n not in wanted and not isinstance(e, _Member)
@@ -144,9 +160,10 @@ def _entries(key: Any, value: Any) -> list[tuple[str, Distribution | _Member]]:
             raise InputError(f"Input {listed(names)}: {error}") from None
         size = len(law.mean) if isinstance(law, Multivariate) else 1
     if len(names) != size:
+        held = f" ({listed(value.names[:20])})" if isinstance(value, Result) else ""
         raise InputError(
-            f"Input {listed(names)} holds {size} quantities, and needs a name for each, as in "
-            "{('a', 'b'): ...}."
+            f"Input {listed(names)} holds {size} quantities{held}, and needs a name for each, as "
+            "in {('a', 'b'): ...}."
         )
     if isinstance(law, Distribution):
         return [(names[0], law)]
@@ -160,7 +177,64 @@ def _shape_of(rule: Interval) -> tuple[float, float, float]:
     return rule.dof if isinstance(rule, Student) else math.inf, -math.inf, math.inf
 
 
+def _sample_behind(rule: Interval) -> Floats | None:
+    """The sorted draws that an interval is read from, if it keeps them."""
+    if isinstance(rule, Clipped):
+        return _sample_behind(rule.rule)
+    if isinstance(rule, Quantiles):
+        count = min(rule.size, _MOST_QUANTILES)
+        return np.asarray(rule.at((np.arange(count) + 1) / (count + 1)))
+    if isinstance(rule, Percentile | BiasCorrected | StretchedPercentile):
+        return rule.ordered if np.isfinite(rule.ordered).all() else None
+    return None
+
+
+def _describe_single(name: str, estimate: Estimate, drawn: Drawn) -> None:
+    if (sample := _sample_behind(estimate.interval_rule)) is not None:
+        drawn.notes += _stored_notes([name], [estimate], sample[None])
+    if isinstance(estimate, Output) and not estimate.has_variance:
+        cause = f"The input {name} seems to have no finite variance."
+        drawn.problems.append(
+            Problem("infinite-variance", cause, "Quote the median and the interval.")
+        )
+
+
+def _stored_draws(result: Result, rows: Sequence[int]) -> Floats | None:
+    """Of shape (quantities, draws), with any chains end to end."""
+    # A posterior's `draws` leave out the quantities that it observed.
+    if (series := getattr(result, "series", None)) is not None:
+        return np.array([np.ravel(series[result.names[row]]) for row in rows], float)
+    stored = getattr(result, "replicates", getattr(result, "draws", None))
+    if stored is None or max(rows) >= np.shape(stored)[-1]:
+        return None
+    return np.ascontiguousarray(np.reshape(stored, (-1, np.shape(stored)[-1]))[:, rows].T, float)
+
+
+def _stored_notes(
+    names: Sequence[str], estimates: Sequence[Estimate], stored: Floats
+) -> Iterator[str]:
+    yield (
+        f"The draws of {listed(names)} are taken from {stored.shape[1]:,} stored ones, whose own "
+        "sampling error is not in the Monte Carlo error."
+    )
+    # A bootstrap widens its intervals for a small sample, but not its replicates.
+    widenings = [
+        np.ptp(estimate.interval(_TEST_LEVEL)) / width - 1
+        for estimate, draws in zip(estimates, stored, strict=True)
+        if (width := np.ptp(Percentile(np.sort(draws))(_TEST_LEVEL))) > 0
+        if estimate.bias is not None
+    ]
+    if _HARMLESS_WIDENING < (widest := max(widenings, default=0)) < math.inf:
+        yield (
+            f"The bootstrap's own {_TEST_LEVEL:.0%} interval for {listed(names)} is up to "
+            f"{widest:.0%} wider than that of its replicates, so these intervals may be too "
+            "narrow. Bootstrap the function itself, with derive= for a fit."
+        )
+
+
 def _of_estimate(estimate: Estimate) -> Distribution:
+    if (sample := _sample_behind(estimate.interval_rule)) is not None:
+        return Discrete(np.ones(len(sample)), sample)
     dof = _shape_of(estimate.interval_rule)[0]
     if dof < math.inf and estimate.error:
         return StudentT(dof, estimate.value, estimate.error)
@@ -178,14 +252,9 @@ def _joint(
         for problem in whole.problems
     ]
     result = whole.methods[whole.recommended] if isinstance(whole, Comparison) else whole
-    stored = getattr(result, "replicates", getattr(result, "draws", None))
-    if stored is not None and max(rows) < np.shape(stored)[-1]:
-        columns = np.reshape(stored, (-1, np.shape(stored)[-1]))[:, rows]
-        drawn.notes.append(
-            f"The draws of {listed(names)} are taken from {len(columns):,} stored ones, whose own "
-            "sampling error is not in the Monte Carlo error."
-        )
-        return Replicates(names, number, np.ascontiguousarray(columns.T, float))
+    if (stored := _stored_draws(result, rows)) is not None:
+        drawn.notes += _stored_notes(names, [result[row] for row in rows], stored)
+        return Replicates(names, number, stored)
     values, factor = result.values[rows], np.ascontiguousarray(result.factor[rows])
     if not (np.isfinite(values).all() and np.isfinite(factor).all()):
         raise InputError(

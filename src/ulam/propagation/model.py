@@ -73,6 +73,11 @@ class Formulas:
         for _, text in self.named:
             formula = Formula(text)
             for name in formula.unknowns(known)[:1]:
+                if any(name == output != other for output, other in self.named if other != text):
+                    raise InputError(
+                        f"{formula.text!r} uses the output {name}, but a formula can use only "
+                        f"inputs. Write out {name}'s formula in its place."
+                    )
                 raise _undefined(repr(formula.text), name, inputs)
             self.used += [name for name in formula.names if name in known]
 
@@ -186,6 +191,11 @@ def _spare_name(inputs: Sequence[str]) -> str:
 
 
 def _undefined(user: str, name: str, inputs: Sequence[str]) -> InputError:
+    if f"{name}[0]" in inputs:
+        return InputError(
+            f"{user} uses {name!r}, but the inputs are {listed(inputs[:20])}. Name them where they "
+            "are made, with names=, or here, as in {('a', 'b'): result}."
+        )
     return InputError(
         f"{user} uses {normalise(name)!r}, which is never defined. The inputs are "
         f"{listed(inputs[:20])}.{did_you_mean(name, inputs) or f' Add one for {name}.'}"

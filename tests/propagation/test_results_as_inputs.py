@@ -1,0 +1,83 @@
+"""Posteriors, bootstraps and propagations keep their shape and correlations as inputs."""
+
+import numpy as np
+import pytest
+from samples import HUBBLE
+from scipy import stats
+
+import ulam
+
+PRIOR = ulam.Gamma(3, scale=2)
+
+
+def propagate(*arguments, **options):
+    return ulam.propagate(*arguments, n=50_000, rng=1, **options)
+
+
+@pytest.fixture(scope="module")
+def posterior():
+    """a is gamma, and b − a a unit normal."""
+    return ulam.sample(
+        lambda x: PRIOR.logpdf(x[0]) - (x[1] - x[0]) ** 2 / 2,
+        [4.0, 4.0],
+        names=["a", "b"],
+        observe={"square": lambda x: (x[1] - x[0]) ** 2},
+        rng=1,
+    )
+
+
+def test_a_posterior_keeps_its_shape_and_correlations(posterior):
+    result = propagate(["a", "b - a"], posterior)
+    assert result["a"].interval(0.9) == pytest.approx(stats.gamma(3, 0, 2).interval(0.9), rel=0.1)
+    assert result["b - a"].error == pytest.approx(1, rel=0.06)
+
+
+def test_an_observed_quantity_stays_with_its_draw(posterior):
+    result = propagate(["square", "square - (b - a)^2"], posterior)
+    assert result[0].median == pytest.approx(stats.chi2(1).median(), rel=0.15)
+    assert result[1].error < 1e-12
+
+
+def test_a_single_estimate_keeps_its_shape(posterior):
+    result = propagate("p", {"p": posterior["a"]})
+    assert result.interval(0.9) == pytest.approx(stats.gamma(3, 0, 2).interval(0.9), rel=0.1)
+
+
+def test_a_single_estimate_can_be_correlated(posterior):
+    inputs = {"p": posterior["a"], "q": "0 +- 1"}
+    result = propagate(["p", "q"], inputs, correlation={("p", "q"): 0.6})
+    assert result.correlation[0, 1] == pytest.approx(0.6, abs=0.015)
+    assert result.draws[:, 0].min() > 0
+
+
+def test_a_single_output_keeps_its_shape():
+    output = propagate("exp(x)", {"x": "0 +- 0.5"})[0]
+    result = propagate("log(y)", {"y": output})
+    assert result.interval(0.95) == pytest.approx((-0.98, 0.98), abs=0.03)
+
+
+def test_a_single_output_without_a_variance_keeps_its_problem():
+    with pytest.warns(ulam.UnreliableResultWarning):
+        output = propagate("x", {"x": "t(1)"})[0]
+    with pytest.warns(ulam.UnreliableResultWarning, match="input y"):
+        result = propagate("y", {"y": output})
+    assert result.interval(0.5) == pytest.approx((-1, 1), abs=0.06)
+
+
+def test_a_note_says_when_replicates_are_narrower_than_their_bootstrap():
+    small = ulam.fit("log10(v) ~ a + b*m", HUBBLE).bootstrap(rng=1)
+    large = ulam.bootstrap(np.random.default_rng(1).normal(size=500), "mean", rng=1)
+    for given, is_noted in [(small, True), (small["a"], True), (large, False)]:
+        notes = propagate("a", {"a": given}).notes
+        assert any("too narrow" in note for note in notes) == is_noted
+
+
+def test_unnamed_quantities_are_to_be_named():
+    unnamed = propagate(lambda u: [u, 2 * u], {"u": "0 +- 1"})
+    with pytest.raises(ulam.InputError, match="Name them"):
+        propagate(lambda y: y[0], unnamed)
+
+
+def test_a_single_median_is_not_drawn_from_its_data():
+    median = ulam.bootstrap(np.random.default_rng(1).exponential(size=60), "median", rng=1)[0]
+    assert propagate("m", {"m": median}).error == pytest.approx(median.error, rel=0.02)
