@@ -142,10 +142,10 @@ def test_a_fit_to_timestamps_keeps_its_digits():
 
 def test_results_with_stored_draws(fit):
     resampled = fit.bootstrap(rng=1)
-    expected = resampled.replicates[:, 2].std()
-    assert propagate("p + 15*q", {("p", "q", "r"): resampled}).error == pytest.approx(
-        expected, rel=0.01
-    )
+    found = propagate("p + 15*q", {("p", "q", "r"): resampled})
+    assert 0.97 < np.ptp(found.interval(0.95)) / np.ptp(resampled[2].interval(0.95)) < 1.25
+    both = propagate(["a", "b"], resampled)
+    assert both.correlation[0, 1] == pytest.approx(resampled.correlation[0, 1], abs=0.002)
 
     @dataclass(frozen=True, eq=False, kw_only=True)
     class Posterior(ulam.Result):

@@ -64,12 +64,12 @@ def test_a_single_output_without_a_variance_keeps_its_problem():
     assert result.interval(0.5) == pytest.approx((-1, 1), abs=0.06)
 
 
-def test_a_note_says_when_replicates_are_narrower_than_their_bootstrap():
+def test_a_bootstrap_keeps_the_width_of_its_own_interval():
     small = ulam.fit("log10(v) ~ a + b*m", HUBBLE).bootstrap(rng=1)
     large = ulam.bootstrap(np.random.default_rng(1).normal(size=500), "mean", rng=1)
-    for given, is_noted in [(small, True), (small["a"], True), (large, False)]:
-        notes = propagate("a", {"a": given}).notes
-        assert any("too narrow" in note for note in notes) == is_noted
+    for name, given, own in [("a", small, small[0]), ("a", small[0], small[0]), ("m", large, large)]:
+        found = propagate(name, {name: given}, n=10**6)
+        assert np.ptp(found.interval(0.95)) == pytest.approx(np.ptp(own.interval(0.95)), rel=0.02)
 
 
 def test_unnamed_quantities_are_to_be_named():

@@ -35,7 +35,7 @@ from ulam.statistics.quantiles import Quantiles
 MAX_INPUTS = 2000
 
 _MOST_QUANTILES = 2**16
-_TEST_LEVEL, _HARMLESS_WIDENING = 0.95, 0.05
+_MATCHED_LEVEL = 0.95
 
 
 class _Member(NamedTuple):
@@ -191,7 +191,7 @@ def _sample_behind(rule: Interval) -> Floats | None:
 
 def _describe_single(name: str, estimate: Estimate, drawn: Drawn) -> None:
     if (sample := _sample_behind(estimate.interval_rule)) is not None:
-        drawn.notes += _stored_notes([name], [estimate], sample[None])
+        drawn.notes.append(_stored_note([name], len(sample)))
     if isinstance(estimate, Output) and not estimate.has_variance:
         cause = f"The input {name} seems to have no finite variance."
         drawn.problems.append(
@@ -210,31 +210,36 @@ def _stored_draws(result: Result, rows: Sequence[int]) -> Floats | None:
     return np.ascontiguousarray(np.reshape(stored, (-1, np.shape(stored)[-1]))[:, rows].T, float)
 
 
-def _stored_notes(
-    names: Sequence[str], estimates: Sequence[Estimate], stored: Floats
-) -> Iterator[str]:
-    yield (
-        f"The draws of {listed(names)} are taken from {stored.shape[1]:,} stored ones, whose own "
+def _stored_note(names: Sequence[str], count: int) -> str:
+    return (
+        f"The draws of {listed(names)} are taken from {count:,} stored ones, whose own "
         "sampling error is not in the Monte Carlo error."
     )
-    # A bootstrap widens its intervals for a small sample, but not its replicates.
-    widenings = [
-        np.ptp(estimate.interval(_TEST_LEVEL)) / width - 1
+
+
+def _widened(estimates: Sequence[Estimate], stored: Floats) -> Floats:
+    """A bootstrap widens its intervals for a small sample, so its replicates must follow.
+
+    One factor serves all quantities, so that their correlations are kept.
+    """
+    ratios = [
+        np.ptp(estimate.interval(_MATCHED_LEVEL)) / width
         for estimate, draws in zip(estimates, stored, strict=True)
-        if (width := np.ptp(Percentile(np.sort(draws))(_TEST_LEVEL))) > 0
         if estimate.bias is not None
+        if (width := np.ptp(Percentile(np.sort(draws))(_MATCHED_LEVEL))) > 0
     ]
-    if _HARMLESS_WIDENING < (widest := max(widenings, default=0)) < math.inf:
-        yield (
-            f"The bootstrap's own {_TEST_LEVEL:.0%} interval for {listed(names)} is up to "
-            f"{widest:.0%} wider than that of its replicates, so these intervals may be too "
-            "narrow. Bootstrap the function itself, with derive= for a fit."
-        )
+    if (stretch := max(filter(math.isfinite, ratios), default=1)) <= 1:
+        return stored
+    values = np.array([[estimate.value] for estimate in estimates])
+    # No further out than the bootstrap itself would go, which respects any bounds.
+    reach = np.hstack([stored, [estimate.interval(1 - 1e-6) for estimate in estimates]])
+    low, high = reach.min(axis=1, keepdims=True), reach.max(axis=1, keepdims=True)
+    return np.clip(values + stretch * (stored - values), low, high)
 
 
 def _of_estimate(estimate: Estimate) -> Distribution:
     if (sample := _sample_behind(estimate.interval_rule)) is not None:
-        return Discrete(np.ones(len(sample)), sample)
+        return Discrete(np.ones(len(sample)), _widened([estimate], sample[None])[0])
     dof = _shape_of(estimate.interval_rule)[0]
     if dof < math.inf and estimate.error:
         return StudentT(dof, estimate.value, estimate.error)
@@ -253,8 +258,8 @@ def _joint(
     ]
     result = whole.methods[whole.recommended] if isinstance(whole, Comparison) else whole
     if (stored := _stored_draws(result, rows)) is not None:
-        drawn.notes += _stored_notes(names, [result[row] for row in rows], stored)
-        return Replicates(names, number, stored)
+        drawn.notes.append(_stored_note(names, stored.shape[1]))
+        return Replicates(names, number, _widened([result[row] for row in rows], stored))
     values, factor = result.values[rows], np.ascontiguousarray(result.factor[rows])
     if not (np.isfinite(values).all() and np.isfinite(factor).all()):
         raise InputError(
