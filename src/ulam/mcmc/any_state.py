@@ -6,6 +6,7 @@ One loop serves two ways: as plain Python, or compiled with the user's functions
 import copy
 import functools
 import math
+import numbers
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from ulam.engine.progress import progress_bar
 from ulam.engine.scheduler import split
 from ulam.engine.seeds import Rng, choose_seed
 from ulam.errors import InputError, require_count
-from ulam.mcmc.result import Samples, convergence_problems, fields_of
+from ulam.mcmc.result import Samples, constancy_notes, convergence_problems, fields_of
 from ulam.results.level import DEFAULT_LEVEL, check_level
 from ulam.statistics.convergence import diagnose
 
@@ -60,15 +61,15 @@ def metropolis(
     start
         The first state. It is never changed.
     propose
-        ``propose(state, generator)`` returns a new state, or with `change` a move. It gets a copy
-        of the state, and must take its random numbers from the NumPy generator.
+        ``propose(state, generator)`` returns a new state, or with `change` a move. It must take its
+        random numbers from the NumPy generator. It gets a copy of the state, except with `change`.
     steps, warmup, chains
         The steps in each chain; and how many more are discarded first, by default a tenth.
     observe
         Functions of the state to average, by name. By default, the state's own numbers.
     log_hastings
         For an asymmetric proposal, ``log_hastings(state, proposed)`` gives
-        log q(proposed → state) − log q(state → proposed).
+        log q(proposed → state) − log q(state → proposed). With `change` it gets the move.
     change, apply
         For large states: ``change(state, move)`` gives the change in log-weight, and
         ``apply(state, move)`` makes the move in place. Nothing is copied.
@@ -86,29 +87,34 @@ def metropolis(
     """
     if (log_weight is None) == (change is None) or (change is None) != (apply is None):
         raise InputError("Give either log_weight, or None for it and both change and apply.")
-    steps, level, seed = (
-        require_count("steps", steps, 16, 10**13),
-        check_level(level),
-        choose_seed(rng),
-    )
+    if apply is not None and _is_immutable(start):
+        raise InputError("apply changes the state in place, so start from an array or a list.")
+    steps = require_count("steps", steps, 16, 10**13)
+    level, seed = check_level(level), choose_seed(rng)
     chains = require_count("chains", chains, 1, 1024)
-    every = max(require_count("every", every, 1, steps // 8), -(-steps * chains // _MAX_RECORDS))
-    discarded = -(
-        -(steps // 10 if warmup is None else require_count("warmup", warmup, 0, 10**13)) // every
-    )
+    warmup = steps // 10 if warmup is None else require_count("warmup", warmup, 0, 10**13)
+    every = require_count("every", every, 1, steps // 8)
+    thin = math.ceil(steps // every * chains / _MAX_RECORDS)
+    stride = every * thin
     names, observers = _observers(observe, start)
     rules = _Rules(log_weight, propose, log_hastings, change, apply, observers)
-    is_compiled = all(hasattr(f, "py_func") for f in (*rules[:-1], *observers) if f is not None)
-    walk = _walker(rules, is_compiled, isinstance(start, np.ndarray))
+    is_array = isinstance(start, np.ndarray) and start.dtype != object
+    # Compiled code has no deep copy, without which a rejected move would leave its mark.
+    is_compiled = (is_array or _is_immutable(start) or change is not None) and all(
+        hasattr(f, "py_func") for f in (*rules[:-1], *observers) if f is not None
+    )
+    walk = (_remembered_walker if is_compiled else _walker)(rules, is_compiled, is_array)
     height = 0.0 if log_weight is None else float(log_weight(copy.deepcopy(start)))
     if not math.isfinite(height):
         raise InputError(f"The log-weight of the start is {height}. Start from an allowed state.")
+    if change is None and propose(copy.deepcopy(start), np.random.default_rng(seed)) is None:
+        raise InputError("propose must return the new state, but returned None.")
 
-    size = max(1, (_COMPILED_STEPS_PER_BLOCK if is_compiled else _PYTHON_STEPS_PER_BLOCK) // every)
-    records, counts = np.empty((chains, steps // every, len(names))), np.zeros(2)
+    size = max(1, (_COMPILED_STEPS_PER_BLOCK if is_compiled else _PYTHON_STEPS_PER_BLOCK) // stride)
+    records, counts = np.empty((chains, steps // stride, len(names))), np.zeros(2)
     blocks = [
-        *((False, b) for b in split(discarded, size)),
-        *((True, b) for b in split(steps // every, size)),
+        *((False, b) for b in split(math.ceil(warmup / stride), size)),
+        *((True, b) for b in split(steps // stride, size)),
     ]
     with progress_bar("Sampling", chains * len(blocks), progress) as tick:
         for chain, kept in enumerate(records):
@@ -120,19 +126,30 @@ def metropolis(
                     if is_kept
                     else np.empty((len(block), len(names)))
                 )
-                state, weight, *found = walk(state, weight, generator, out, every)
+                state, weight, *found = walk(state, weight, generator, out, every, thin)
                 counts += np.multiply(found, is_kept)
                 tick()
-    return _summarise(names, records, counts, every, is_compiled, level, seed).warned()
+    return _summarise(names, records, counts, stride, is_compiled, level, seed).warned()
+
+
+def _is_immutable(state: Any) -> bool:
+    if isinstance(state, tuple):
+        return all(map(_is_immutable, state))
+    return isinstance(state, numbers.Number | str | np.bool_)
 
 
 def _observers(observe: Any, start: Any) -> tuple[list[str], tuple[Function, ...]]:
     if observe is not None:
+        own = getattr(observe, "__name__", "")
         named = (
-            observe
-            if isinstance(observe, Mapping)
-            else {getattr(observe, "__name__", "").strip("<>"): observe}
+            {own if own.isidentifier() else "observed": observe} if callable(observe) else observe
         )
+        if not (isinstance(named, Mapping) and named and all(map(callable, named.values()))):
+            raise InputError("observe must be a function of the state, or a dict of them by name.")
+        for name, function in named.items():
+            value = np.asarray(function(copy.deepcopy(start)))
+            if value.ndim or value.dtype.kind in "cSU" or value.item() is None:
+                raise InputError(f"To be observed, {name} must give one number, not {value}.")
         return list(named), tuple(named.values())
     try:
         size = np.asarray(start, float).size
@@ -143,10 +160,9 @@ def _observers(observe: Any, start: Any) -> tuple[list[str], tuple[Function, ...
     return [f"state[{k}]" for k in range(size)] if np.ndim(start) else ["state"], ()
 
 
-@functools.lru_cache(maxsize=8)
 def _walker(rules: _Rules, is_compiled: bool, is_array: bool) -> Function:
     jit: Function = lambda function: function  # noqa: E731
-    duplicate: Function = np.ndarray.copy if is_array else copy.deepcopy
+    duplicate: Function = copy.copy if is_array else copy.deepcopy
     if is_compiled:
         import numba
 
@@ -165,6 +181,8 @@ def _walker(rules: _Rules, is_compiled: bool, is_array: bool) -> Function:
         new_weight = float(log_weight(proposed))  # type: ignore[misc]
         if new_weight == -math.inf:
             return state, weight, 0.0
+        if new_weight == math.inf:
+            return state, weight, math.nan
         gain = new_weight - weight + hastings(state, proposed)
         if gain >= 0 or generator.random() < math.exp(gain):
             return proposed, new_weight, 1.0
@@ -180,17 +198,25 @@ def _walker(rules: _Rules, is_compiled: bool, is_array: bool) -> Function:
 
     step = jit(step_by_move if change else step_by_state)
 
-    def walk(state: Any, weight: float, generator: Any, out: Any, every: int) -> tuple[Any, ...]:
+    def walk(
+        state: Any, weight: float, generator: Any, out: Any, every: int, thin: int
+    ) -> tuple[Any, ...]:
         accepted = undefined = 0
         for row in range(len(out)):
-            for _ in range(every):
+            # Thinning at a fixed place would see only one phase of a periodic walk.
+            recorded = every * (1 + int(generator.random() * thin)) if thin > 1 else every
+            for taken in range(1, every * thin + 1):
                 # A rejected move counts the current state again.
                 state, weight, outcome = step(state, weight, generator)
                 accepted, undefined = accepted + (outcome == 1), undefined + (outcome != outcome)
-            record(state, out[row])
+                if taken == recorded:
+                    record(state, out[row])
         return state, weight, accepted, undefined
 
     return jit(walk)
+
+
+_remembered_walker = functools.lru_cache(maxsize=8)(_walker)
 
 
 def _record_nothing(state: Any, row: Any) -> None:
@@ -215,26 +241,33 @@ def _summarise(
     names: list[str],
     records: Any,
     counts: Any,
-    every: int,
+    stride: int,
     is_compiled: bool,
     level: float,
     seed: int,
 ) -> Samples:
-    series, moves = np.ascontiguousarray(records.transpose(2, 0, 1)), records[..., 0].size * every
+    series, moves = np.ascontiguousarray(records.transpose(2, 0, 1)), records[..., 0].size * stride
     if not (finite := np.isfinite(series).all(axis=(1, 2))).all():
         raise InputError(f"{names[finite.argmin()]} is not finite at some state of the walk.")
     diagnoses = list(map(diagnose, series))
     kind = "Compiled Metropolis" if is_compiled else "Metropolis"
+    problems = convergence_problems(
+        names, series, diagnoses, 0, "Take more steps, or propose other moves."
+    )
+    notes = []
+    if counts[1]:
+        notes.append(
+            f"The log-weight was NaN or +inf at {counts[1]:,.0f} proposals, which were rejected."
+        )
     return Samples(
         **fields_of(names, series, diagnoses, level),
-        heading=[f"{len(records)} chain(s) of {moves // len(records):,} steps."],
+        heading=[
+            f"{len(records)} chain{'s' * (len(records) > 1)} of {moves // len(records):,} steps."
+        ],
         method=f"{kind}; {counts[0] / moves:.0%} accepted, seed {seed}.",
         seed=seed,
-        problems=convergence_problems(
-            names, series, diagnoses, 0, "Take more steps, or propose other moves."
-        ),
-        notes=[f"The log-weight was NaN at {counts[1]:,.0f} proposals, which were rejected."]
-        * bool(counts[1]),
+        problems=problems,
+        notes=notes + constancy_notes(names, diagnoses),
         draws=records,
         observed={},
         acceptance=float(counts[0] / moves),

@@ -88,7 +88,7 @@ def sample(
     target = Target.of(
         log_density, start, bounds, names, args, vectorized=vectorized, compile=compile
     )
-    chains = chains and require_count("chains", chains, 1, 1024)
+    chains = None if chains is None else require_count("chains", chains, 1, 1024)
     most = MAX_KEPT_VALUES // (target.size * (chains or 16))
     request = Request(
         ess=require_count("ess", ess, 1, MAX_KEPT_VALUES // target.size),
@@ -97,7 +97,8 @@ def sample(
         method=method,
         temper=temper,
         observers={
-            name: _observer(name, given, target, start) for name, given in (observe or {}).items()
+            name: _observer(name, given, target, start, args, compile)
+            for name, given in (observe or {}).items()
         },
         level=check_level(level),
         seed=choose_seed(rng),
@@ -116,12 +117,21 @@ def _run(target: Target, request: Request) -> Samples:
         return Run(target, request).result().warned()
 
 
-def _observer(name: str, given: Any, target: Target, start: Any) -> Function:
+def _observer(
+    name: str, given: Any, target: Target, start: Any, args: Any, compile: bool
+) -> Function:
     names, probe = target.users.names, target.bounds.constrain(target.start)[0]
     takes_scalar = isinstance(start, numbers.Real)
-    function, traceable = function_of_point(given, names, probe, name, takes_scalar=takes_scalar)
+    constants = args if isinstance(given, str) and _are_constants(args) else ()
+    function, traceable = function_of_point(
+        given, names, probe, name, args=constants, takes_scalar=takes_scalar
+    )
     if name in names or function.rows != 1:
         raise InputError(
             f"To be observed, {name} needs a name of its own and one value at each point."
         )
-    return function.traced(traceable)
+    return function.traced(traceable) if compile else function
+
+
+def _are_constants(args: Any) -> bool:
+    return isinstance(args, Mapping) and all(isinstance(v, numbers.Real) for v in args.values())

@@ -23,7 +23,7 @@ def draw_corner(result: Samples) -> Figure:
                 panel.set_visible(False)
                 continue
             if column == row:
-                panel.hist(values, 40, tuple(ranges[name]), color=BLUE, alpha=0.7)
+                panel.hist(values, 40, range=tuple(ranges[name]), color=BLUE, alpha=0.7)
                 for end in result[name].interval():
                     panel.axvline(end, color=GREY, ls="--", lw=0.8)
                 panel.set_title(label(f"{name} = {result[name]}"), size=9)

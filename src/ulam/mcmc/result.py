@@ -13,6 +13,7 @@ from ulam.arrays import Floats
 from ulam.engine.accumulators import Moments
 from ulam.engine.linalg import norms
 from ulam.errors import listed, require_choice
+from ulam.results.digits import Digits
 from ulam.results.estimate import Estimate, finite_or_none
 from ulam.results.result import Problem, Result
 from ulam.statistics.convergence import Diagnosis, rhat_limit
@@ -86,12 +87,15 @@ class Samples(Result):
         }
 
     def _titles(self) -> list[str]:
-        return [*super()._titles(), "error of mean", "ESS", "R-hat"]
+        return [*super()._titles(), "mean ± its error", "ESS", "R-hat"]
 
     def _cells(self, estimate: Estimate) -> list[str]:
         k = self.names.index(estimate.name)
-        figures = f"{estimate.mc_error:.2g}", f"{self.ess[k]:.0f}", f"{self.rhat[k]:.3f}"
-        return [*super()._cells(estimate)[:2], *figures]
+        # The spread sets the first column's digits, which hides most of what a long run knows.
+        value, error = estimate.value, estimate.mc_error or 0.0
+        mean = Digits.following(value, error, (value - error, value + error)).measurement()
+        figures = [f"{self.ess[k]:.0f}", f"{self.rhat[k]:.3f}"] if error else ["", ""]
+        return [*super()._cells(estimate)[:2], mean, *figures]
 
 
 def fields_of(
@@ -116,6 +120,14 @@ def fields_of(
     rhat, ess, ess_tail, _ = np.array(diagnoses).T
     shared = {"estimates": estimates, "factor": moments.factor, "level": level, "n": flat.shape[1]}
     return shared | {"ess": ess, "ess_tail": ess_tail, "rhat": rhat}
+
+
+def constancy_notes(names: Sequence[str], diagnoses: Sequence[Diagnosis]) -> list[str]:
+    """An error of zero may only mean that a rare event was never seen."""
+    constant = [name for name, d in zip(names, diagnoses, strict=True) if d.ess != d.ess]
+    if not 0 < len(constant) < len(names):
+        return []
+    return [f"{listed(constant[:8])} never changed: either constant, or too rare for this run."]
 
 
 def convergence_problems(

@@ -17,7 +17,7 @@ from ulam.functions.function import Function
 from ulam.mcmc.chains import Chains, Stretch
 from ulam.mcmc.laplace import Gaussian
 from ulam.mcmc.modes import BOX_SPREAD, REACH, find_modes
-from ulam.mcmc.result import Samples, convergence_problems, fields_of
+from ulam.mcmc.result import Samples, constancy_notes, convergence_problems, fields_of
 from ulam.mcmc.target import Target
 from ulam.mcmc.tempering import ladder
 from ulam.mcmc.warmup import Ladder, Sampler, WarmUp
@@ -146,7 +146,7 @@ class Run:
                     self._remedy(rungs),
                 ),
             ),
-            notes=notes,
+            notes=notes + constancy_notes(names, diagnoses),
             draws=series[:size].transpose(1, 2, 0),
             observed=dict(zip(request.observers, series[size:], strict=True)),
             acceptance=stretch.acceptance,

@@ -174,7 +174,9 @@ def _read_space(
     for k, name in enumerate(labels):
         if not low[k] < high[k]:
             raise InputError(f"The bounds of {name}, {low[k]:g} to {high[k]:g}, leave no room.")
-        if point is not None and (point[k] < low[k] or point[k] > high[k] or math.isinf(point[k])):
+        if point is None or (isinstance(start, Mapping) and math.isnan(point[k])):
+            continue  # A dict may leave some out.
+        if not (low[k] <= point[k] <= high[k] and math.isfinite(point[k])):
             raise InputError(
                 f"The start {name} = {point[k]:g} lies outside its bounds, {low[k]:g} to "
                 f"{high[k]:g}."

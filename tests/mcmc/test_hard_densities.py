@@ -1,0 +1,131 @@
+"""Densities on which a sampler must be right, or say that it is not."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import special
+
+import ulam
+
+both_ways = pytest.mark.parametrize("compile", [True, False], ids=["compiled", "python"])
+may_warn = pytest.mark.filterwarnings("ignore::ulam.UnreliableResultWarning")
+
+
+def seeds(count):
+    later = (pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, count + 1))
+    return pytest.mark.parametrize("seed", [1, *later])
+
+
+def assert_moments(estimate, mean, deviation):
+    assert estimate.value == pytest.approx(mean, abs=5 * estimate.mc_error)
+    assert estimate.error == pytest.approx(deviation, rel=0.15)
+
+
+def problems_of(*arguments, **options):
+    with pytest.warns(ulam.UnreliableResultWarning):
+        return [problem.code for problem in ulam.sample(*arguments, rng=1, **options).problems]
+
+
+def test_a_start_of_zero_density_is_repaired_or_refused():
+    def window(x):
+        return 0.0 if 2 < x[0] < 3 else -math.inf
+
+    assert_moments(ulam.sample(window, [0.5], bounds=[(0, 5)], rng=1)[0], 2.5, 12**-0.5)
+    with pytest.raises(ulam.InputError, match=r"not finite at x\[0\] = 0.5"):
+        ulam.sample(window, [0.5], bounds=[(0, 1)], rng=1)
+
+
+@both_ways
+@pytest.mark.parametrize(
+    "density", [lambda x: 0 * x[0], lambda x: -np.log1p(np.exp(-x[0]))], ids=["flat", "logistic"]
+)
+def test_improper_densities(density, compile):
+    assert problems_of(density, [0.0], compile=compile) == ["improper"]
+
+
+def test_nan_is_a_counted_rejection():
+    run = ulam.sample("log(x) - x", [1.0], rng=1)
+    assert_moments(run[0], 2, math.sqrt(2))
+    assert "NaN" in run.notes[0]
+
+
+@both_ways
+@seeds(5)
+def test_scales_far_apart(compile, seed):
+    def density(x):
+        return -((x[0] / 1e-6) ** 2 + (x[1] / 1e6) ** 2) / 2
+
+    run = ulam.sample(density, [1, 1], compile=compile, rng=seed)
+    assert_moments(run[0], 0, 1e-6)
+    assert_moments(run[1], 0, 1e6)
+
+
+@both_ways
+@seeds(5)
+def test_a_correlation_near_one(compile, seed):
+    rho = 0.99999
+
+    def density(x):
+        return -(x[0] ** 2 + x[1] ** 2 - 2 * rho * x[0] * x[1]) / (2 * (1 - rho**2))
+
+    observe = {"gap": lambda x: x[0] - x[1]}
+    run = ulam.sample(density, [1, -3], observe=observe, compile=compile, rng=seed)
+    assert_moments(run[0], 0, 1)
+    assert_moments(run["gap"], 0, math.sqrt(2 * (1 - rho)))
+
+
+def two_modes(x):
+    return np.logaddexp(np.log(0.3) - (x[0] + 10) ** 2 / 2, np.log(0.7) - (x[0] - 10) ** 2 / 2)
+
+
+@seeds(10)
+@pytest.mark.parametrize(
+    "options",
+    [{"bounds": [(-30, 30)]}, {"bounds": [(-30, 30)], "temper": True}, {"temper": True}],
+    ids=["bounded", "both", "tempered"],
+)
+def test_two_modes_get_their_weights(options, seed):
+    run = ulam.sample(two_modes, [10.0], observe={"right": lambda x: x[0] > 0}, rng=seed, **options)
+    assert_moments(run["right"], 0.7, math.sqrt(0.21))
+
+
+def test_chains_that_cannot_cross_between_modes_disagree():
+    options = {"bounds": [(-30, 30)], "temper": False, "method": "hmc", "draws": 200}
+    assert "chains-disagree" in problems_of(two_modes, **options)
+
+
+def test_a_chain_that_never_moves():
+    assert problems_of(lambda x: 0.0 if x[0] == 1 else -np.inf, [1.0]) == ["stuck"]
+
+
+def test_no_finite_variance():
+    assert "heavy-tails" in problems_of("-log(1 + x^2)", [0.0])
+
+
+@may_warn
+@seeds(3)
+def test_the_funnel_is_right_or_a_problem(seed):
+    def funnel(x):
+        return -(x[0] ** 2) / 18 - np.sum(x[1:] ** 2) * np.exp(-x[0]) / 2 - 4.5 * x[0]
+
+    run = ulam.sample(funnel, np.ones(10), rng=seed)
+    if {problem.code for problem in run.problems} <= {"heavy-tails"}:
+        assert_moments(run[0], 0, 3)
+
+
+@seeds(5)
+def test_a_curved_ridge(seed):
+    run = ulam.sample("-x^2/2 - (y - x^2)^2", [0, 0], rng=seed)
+    assert_moments(run["x"], 0, 1)
+    assert_moments(run["y"], 1, math.sqrt(2.5))
+
+
+def test_a_gradient_that_cannot_be_compiled():
+    def density(x):
+        return 2 * x[0] - special.gammaln(x[0] + 1)
+
+    grid = np.linspace(0, 40, 4001)[None]
+    mean, square = (np.average(grid[0] ** k, weights=np.exp(density(grid))) for k in (1, 2))
+    run = ulam.sample(density, bounds=[(0, None)], method="hmc", ess=500, rng=1)
+    assert_moments(run[0], mean, math.sqrt(square - mean**2))
