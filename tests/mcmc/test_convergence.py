@@ -44,6 +44,12 @@ def test_diagnostics_agree_with_arviz(arviz, name):
     assert found[1:] == pytest.approx(sizes, rel=1e-6)
 
 
+@pytest.mark.parametrize("shift", [-1e6, 1e10, 1e12])
+def test_draws_that_differ_only_in_their_last_bits(shift):
+    shifted = DRAWS["slow"] + shift
+    assert diagnose(shifted) == pytest.approx(diagnose(shifted - shift), rel=1e-6)
+
+
 def test_arviz_reads_a_run(arviz):
     run = ulam.sample("-x^2/2 - y^2", [0, 0], observe={"r": "x + y"}, rng=1)
     data = run.to_arviz()

@@ -6,13 +6,16 @@ Each function takes the draws of one quantity, of shape (chains, draws).
 import functools
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ulam.arrays import Floats
+from ulam.engine.jit import kernel
+from ulam.engine.lanes import as_lanes, empty_lanes, fma, spread
+from ulam.engine.vector import LANES
 
-_DIRECT_LAGS = 24
+_DIRECT_LAGS, _TILE = 32, 256
 
 
 class Diagnosis(NamedTuple):
@@ -26,14 +29,17 @@ class Diagnosis(NamedTuple):
 def diagnose(draws: Floats) -> Diagnosis:
     """All are NaN for draws that never move."""
     halves = split_chains(draws)
-    scores, ordered = _normal_scores(halves)
+    order, ordered = _sorted(halves.ravel())
     if ordered[0] == ordered[-1]:
         return Diagnosis(*[math.nan] * 4)
     whole = ordered if halves.size == draws.size else np.sort(draws, axis=None)
-    low, median, high = np.interp(
-        np.array([0.05, 0.5, 0.95]) * (len(whole) - 1), _counting(len(whole)), whole
-    )
-    folded = _rhat(_normal_scores(np.abs(halves - median))[0])
+    low, median, high = (_quantile(whole, share) for share in (0.05, 0.5, 0.95))
+    table, scores = _score_table(halves.size), np.empty(halves.shape)
+    by_distance = np.empty_like(order), np.empty_like(ordered)
+    _fold(order, ordered, median, *by_distance)
+    _score(*by_distance, table, scores.ravel())
+    folded = _rhat(scores)
+    _score(order, ordered, table, scores.ravel())
     tails = [effective_size((halves <= end).astype(float)) for end in (low, high)]
     # An indicator of a discrete quantity's tail can be constant, and then says nothing.
     bulk = effective_size(scores)
@@ -52,14 +58,14 @@ def rhat_limit(chains: int, ess: float, quantities: int) -> float:
 
 def split_chains(draws: Floats) -> Floats:
     half = draws.shape[1] // 2
-    return np.concatenate([draws[:, :half], draws[:, -half:]])
+    return np.ascontiguousarray(np.concatenate([draws[:, :half], draws[:, -half:]]))
 
 
 def effective_size(chains: Floats) -> float:
     """By Geyer's initial monotone sequence, on autocorrelations pooled over the chains."""
     count, length = chains.shape
     means = chains.mean(axis=1)
-    covariances = _autocovariances(chains - means[:, None])
+    covariances = _autocovariances(chains, means)
     within = next(covariances) * length / (length - 1)
     overall = within * (length - 1) / length + (means.var(ddof=1) if count > 1 else 0.0)
     if not overall > 0:
@@ -76,16 +82,39 @@ def effective_size(chains: Floats) -> float:
     return count * length / max(time, 1 / math.log10(count * length))
 
 
-def _autocovariances(centred: Floats) -> Iterator[float]:
-    """Lag by lag, since good chains need few; then all the rest at once."""
-    length = centred.shape[1]
-    for lag in range(min(_DIRECT_LAGS, length)):
-        yield (
-            float(np.einsum("cd,cd->", centred[:, lag:], centred[:, : length - lag])) / centred.size
-        )
+def _autocovariances(chains: Floats, means: Floats) -> Iterator[float]:
+    """The first lags directly, since good chains need no more; then all the rest at once."""
+    length, totals = chains.shape[1], empty_lanes(_DIRECT_LAGS)
+    totals.fill(0.0)
+    _add_lagged_products(chains, means, empty_lanes(_TILE + _DIRECT_LAGS), totals)
+    yield from (totals[:length].sum(axis=1) / chains.size).tolist()
+    centred = chains - means[:, None]
     size = 1 << (2 * length - 1).bit_length()
     power = np.square(np.abs(np.fft.rfft(centred, size))).sum(axis=0)
     yield from (np.fft.irfft(power, size)[_DIRECT_LAGS:length] / centred.size).tolist()
+
+
+@kernel
+def _add_lagged_products(chains: Floats, means: Floats, room: Any, totals: Any) -> None:
+    """With a chain in each lane, a tile at a time."""
+    count, length = chains.shape
+    tile, sums = as_lanes(room), as_lanes(totals)
+    for first in range(0, count, LANES):
+        for start in range(0, length, _TILE):
+            for k in range(len(tile)):
+                tile[k] = spread(0.0)
+            for lane in range(min(LANES, count - first)):
+                row, mean = chains[first + lane, start : start + len(tile)], means[first + lane]
+                for k in range(len(row)):
+                    room[k, lane] = row[k] - mean
+            for lag in range(0, _DIRECT_LAGS, 4):
+                a, b, c, d = sums[lag], sums[lag + 1], sums[lag + 2], sums[lag + 3]
+                w, x, y = tile[lag], tile[lag + 1], tile[lag + 2]
+                for k in range(min(_TILE, length - start)):
+                    here, z = tile[k], tile[k + lag + 3]
+                    a, b, c, d = fma(here, w, a), fma(here, x, b), fma(here, y, c), fma(here, z, d)
+                    w, x, y = x, y, z
+                sums[lag], sums[lag + 1], sums[lag + 2], sums[lag + 3] = a, b, c, d
 
 
 def _rhat(chains: Floats) -> float:
@@ -93,23 +122,73 @@ def _rhat(chains: Floats) -> float:
     centred = chains - means[:, None]
     within = float(np.einsum("cd,cd->", centred, centred)) / (len(chains) * (length - 1))
     between = float(means.var(ddof=1))
-    return (
-        math.sqrt((length - 1) / length + between / within)
-        if within > 1e-25
-        else math.inf
-        if between > 1e-25
-        else math.nan
-    )
+    if within > 1e-25:
+        return math.sqrt((length - 1) / length + between / within)
+    return math.inf if between > 1e-25 else math.nan
 
 
-def _normal_scores(values: Floats) -> tuple[Floats, Floats]:
-    """Each value's rank as a normal deviate, with ties sharing theirs; and the values in order."""
-    order = np.argsort(values, axis=None)
-    ordered = values.ravel()[order]
-    edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
-    scores = np.empty(values.size)
-    scores[order] = _score_table(values.size)[edges[1:] + edges[:-1] - 1].repeat(np.diff(edges))
-    return scores.reshape(values.shape), ordered
+def _quantile(ordered: Floats, share: float) -> float:
+    below, part = divmod(share * (len(ordered) - 1), 1)
+    low, high = ordered[int(below) : int(below) + 2].tolist()
+    return low + part * (high - low)
+
+
+def _sorted(values: Floats) -> tuple[Any, Floats]:
+    """As argsort, but faster: a plain sort of keys whose last bits are each value's place."""
+    mask, order = (1 << len(values).bit_length()) - 1, np.empty(len(values), np.int64)
+    ordered = np.empty_like(values)
+    _pack(values.view(np.int64), mask, order)
+    order.sort()
+    if not _unpack(values, mask, order, ordered):
+        order = np.argsort(values)
+        ordered = values[order]
+    return order, ordered
+
+
+@kernel
+def _pack(bits: Any, mask: int, keys: Any) -> None:
+    for k in range(len(bits)):
+        # As integers, negative floats run backwards.
+        keys[k] = (bits[k] ^ (bits[k] >> 63 & 0x7FFF_FFFF_FFFF_FFFF)) & ~mask | k
+
+
+@kernel
+def _unpack(values: Floats, mask: int, order: Any, ordered: Floats) -> bool:
+    """Settle by insertion what only the lost bits tell apart; False if that is too much."""
+    moves = 0
+    for k in range(len(values)):
+        origin, place = order[k] & mask, k
+        while place and ordered[place - 1] > values[origin]:
+            order[place], ordered[place] = order[place - 1], ordered[place - 1]
+            place, moves = place - 1, moves + 1
+        order[place], ordered[place] = origin, values[origin]
+        if moves > 4 * len(values):
+            return False
+    return True
+
+
+@kernel
+def _fold(order: Any, ordered: Floats, centre: float, new_order: Any, distances: Floats) -> None:
+    """Order by distance from the centre, by merging inwards from both ends."""
+    low, high = 0, len(order) - 1
+    for k in range(len(order) - 1, -1, -1):
+        below, above = centre - ordered[low], ordered[high] - centre
+        is_low = int(below > above)
+        new_order[k], distances[k] = order[high + is_low * (low - high)], max(below, above)
+        low, high = low + is_low, high + is_low - 1
+
+
+@kernel
+def _score(order: Any, ordered: Floats, table: Floats, scores: Floats) -> None:
+    """Each value's rank as a normal deviate, with ties sharing theirs."""
+    # A pass each way finds both ends of a tie, with no branch to mispredict.
+    first, last = 0, len(order) - 1
+    for k in range(len(order)):
+        first = first if ordered[k] == ordered[max(k - 1, 0)] else k
+        scores[order[k]] = first
+    for k in range(len(order) - 1, -1, -1):
+        last = last if ordered[k] == ordered[min(k + 1, len(order) - 1)] else k
+        scores[order[k]] = table[int(scores[order[k]]) + last]
 
 
 @functools.lru_cache(maxsize=1)
@@ -119,8 +198,3 @@ def _score_table(count: int) -> Floats:
 
     lower = ndtri((1 + np.arange(count) / 2 - 3 / 8) / (count + 1 / 4))
     return np.concatenate([lower, -lower[-2::-1]])
-
-
-@functools.lru_cache(maxsize=1)
-def _counting(count: int) -> Floats:
-    return np.arange(count, dtype=float)
