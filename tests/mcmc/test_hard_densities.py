@@ -129,3 +129,28 @@ def test_a_gradient_that_cannot_be_compiled():
     mean, square = (np.average(grid[0] ** k, weights=np.exp(density(grid))) for k in (1, 2))
     run = ulam.sample(density, bounds=[(0, None)], method="hmc", ess=500, rng=1)
     assert_moments(run[0], mean, math.sqrt(square - mean**2))
+
+
+@seeds(10)
+def test_a_second_mode_is_found_in_five_unbounded_dimensions(seed):
+    def density(x):
+        return np.logaddexp(-np.sum((x + 4) ** 2) / 2, -np.sum((x - 4) ** 2) / 2)
+
+    assert_moments(ulam.sample(density, np.ones(5), rng=seed)[0], 0, math.sqrt(17))
+
+
+@seeds(3)
+def test_walls_that_are_not_given_as_bounds(seed):
+    run = ulam.sample(lambda x: -np.sum(x) if np.all(x > 0) else -np.inf, np.ones(10), rng=seed)
+    assert_moments(run[0], 1, 1)
+
+
+@seeds(5)
+def test_tails_that_mix_slower_than_the_bulk_raise_no_alarm(seed):
+    run = ulam.sample(lambda x: -np.sum(abs(x)), np.ones(20), rng=seed)
+    assert_moments(run[0], 0, math.sqrt(2))
+
+
+def test_bounds_so_wide_that_rounding_hides_the_density():
+    assert_moments(ulam.sample("-(x - 3)^2/2", bounds=[(-1e12, 1e12)], rng=1)[0], 3, 1)
+    assert problems_of("-(x - 3)^2/2", bounds=[(-1e20, 1e20)]) == ["bounds-too-wide"]

@@ -6,8 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ulam.arrays import Floats
+from ulam.engine.linalg import product
 from ulam.errors import InputError
-from ulam.mcmc.laplace import Gaussian, laplace
+from ulam.mcmc.laplace import MAX_DENSE, Gaussian, laplace
 from ulam.mcmc.target import Target
 
 BOX_SPREAD = 1.8
@@ -18,6 +19,8 @@ REACH = 30
 _MAX_OTHER_MODES = 3
 _NEGLIGIBLE_LOG_MASS = 7.0
 _BARRIER = 2.0
+_CLIMBERS, _CLIMBS = 4, 2
+_STRIDES = np.array([0.0, 0.1, 0.3, 1.0, 3.0])
 
 
 def find_modes(
@@ -31,6 +34,8 @@ def find_modes(
     )
     points = np.where(target.bounds.is_boxed, generator.logistic(size=wide.shape), wide)
     heights = log_density(points)
+    if target.size <= MAX_DENSE:
+        _climb_the_unexpected(log_density, modes[0], points, heights)
     best = np.argsort(-heights)[: count // 3]
     points, heights = points[best], heights[best]
     for _ in range(_MAX_OTHER_MODES):
@@ -47,6 +52,29 @@ def find_modes(
         points, heights = points[beyond][1:], heights[beyond][1:]
     modes.sort(key=lambda mode: -mode.log_mass)
     return [mode for mode in modes if mode.log_mass >= modes[0].log_mass - _NEGLIGIBLE_LOG_MASS]
+
+
+def _climb_the_unexpected(
+    log_density: Callable[[Floats], Floats], mode: Gaussian, points: Floats, heights: Floats
+) -> None:
+    """Move uphill, in place, the points that stand furthest above the mode's own Gaussian.
+
+    In several dimensions no random point falls near another mode, but many fall on its slopes.
+    """
+    size = len(mode.centre)
+    expected = 0.5 * np.square(mode.whiten(points)).sum(axis=1)
+    shares = (mode.height - heights + 10 + size) / expected
+    chosen = np.argsort(shares)[:_CLIMBERS]
+    chosen = chosen[shares[chosen] < 0.95]
+    axes, each = mode.root.T, np.arange(len(chosen))
+    for _ in range(_CLIMBS if len(chosen) else 0):
+        around = points[chosen, None] + np.vstack([axes, -axes])
+        up, down = np.split(log_density(around.reshape(-1, size)).reshape(-1, 2 * size), 2, axis=1)
+        # Newton's step, if the other mode is shaped like this one.
+        steps = product(np.where(np.isfinite(up - down), (up - down) / 2, 0.0), axes)
+        tried = points[chosen, None] + _STRIDES[:, None] * steps[:, None]
+        found = log_density(tried.reshape(-1, size)).reshape(len(chosen), -1)
+        points[chosen], heights[chosen] = tried[each, found.argmax(axis=1)], found.max(axis=1)
 
 
 def _are_apart(

@@ -16,7 +16,7 @@ from ulam.errors import listed, require_choice
 from ulam.results.digits import Digits
 from ulam.results.estimate import Estimate, finite_or_none
 from ulam.results.result import Problem, Result
-from ulam.statistics.convergence import Diagnosis, rhat_limit
+from ulam.statistics.convergence import Diagnosis, folded_size, rhat_limit
 from ulam.statistics.diagnostics import has_heavy_tail
 from ulam.statistics.intervals import Percentile, replicate_quantile
 
@@ -139,8 +139,12 @@ def convergence_problems(
         cause = "The chains never moved, so they say nothing of the spread."
         return [Problem("stuck", cause, "Check the density and the start.")]
     problems, chains = [], series.shape[1]
-    limit = rhat_limit(chains, max(min(d.ess for *_, d in moving), 25 * chains), len(moving))
     least = min(min(d.ess, d.ess_tail) for *_, d in moving)
+    limit = rhat_limit(chains, max(least, 25 * chains), len(moving))
+    if suspects := [values for _, values, d in moving if d.rhat > limit]:
+        # R-hat also compares distances from the median, which can mix slowest of all.
+        slowest = min(least, *map(folded_size, suspects))
+        limit = rhat_limit(chains, max(slowest, 25 * chains), len(moving))
     if apart := [name for name, _, diagnosis in moving if diagnosis.rhat > limit]:
         cause = (
             f"The chains disagree on {listed(apart[:8])} (R-hat up to "

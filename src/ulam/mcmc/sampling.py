@@ -12,7 +12,7 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import key_of
-from ulam.errors import InputError
+from ulam.errors import InputError, listed
 from ulam.functions.function import Function
 from ulam.mcmc.chains import Chains, Stretch
 from ulam.mcmc.laplace import Gaussian
@@ -65,7 +65,7 @@ class Run:
         )
         points = np.repeat(starts.T[None], len(rungs.betas), axis=0)
         self.chains = Chains(target, points, key_of(request.seed), request.scheduler, self.explored)
-        self.names = names = self._candidates(is_tempered)
+        self.names = names = self._candidates(is_tempered, generator)
         self.cap = max(MAX_WORK / self.chains.cost(names[-1]), 200 * request.ess)
         self.warm_up = WarmUp(self.chains, self.modes[0], rungs, self.cap / 12)
         self.sampler = self.warm_up.choose(names)
@@ -74,7 +74,7 @@ class Run:
         self.explored += len(points)
         return self.target.explore(points)
 
-    def _candidates(self, is_tempered: bool) -> list[str]:
+    def _candidates(self, is_tempered: bool, generator: np.random.Generator) -> list[str]:
         has_gradient = self.target.with_gradient is not None
         if self.request.method == "hmc" and not has_gradient:
             raise InputError(
@@ -88,8 +88,13 @@ class Run:
         if self.request.method != "auto":
             return [self.request.method]
         # Given a gradient, a random walk would only hide the trouble that HMC reports.
-        walker = "hmc" if has_gradient else "metropolis"
+        walker = "hmc" if has_gradient and not self._is_walled(generator) else "metropolis"
         return [walker] if is_tempered else ["independence", walker]
+
+    def _is_walled(self, generator: np.random.Generator) -> bool:
+        """Whether the density drops to zero close to its mode, which no gradient foretells."""
+        near = self.modes[0].place(generator.normal(size=(32, self.target.size)))
+        return bool(np.isinf(self._explore(near)).mean() > 0.25)
 
     def _ladder(self, is_tempered: bool) -> Ladder:
         main, is_boxed = self.modes[0], self.target.bounds.is_boxed
@@ -219,10 +224,23 @@ class Run:
             "normal."
         )
 
+    def _unresolved(self, stretch: Stretch) -> list[str]:
+        """Bounded parameters whose draws span only a few floats in free coordinates."""
+        bounds, free = self.target.bounds, stretch.draws
+        is_bounded = np.isfinite(bounds.low) | np.isfinite(bounds.high)
+        grain = np.spacing(np.maximum(np.abs(free[:, 0, 0]), 1.0))
+        spans = np.ptp(free, axis=(1, 2))
+        return [
+            self.target.users.names[k] for k in np.flatnonzero(is_bounded & (spans < 100 * grain))
+        ]
+
     def _problems(self, stretch: Stretch, problems: list[Problem]) -> list[Problem]:
         if self.warm_up.has_run_away:
             cause = "The chains run off without limit, so the density has no finite total."
             return [Problem("improper", cause, "Add bounds, or a prior that falls away.")]
+        if coarse := self._unresolved(stretch):
+            cause = f"The bounds of {listed(coarse[:8])} are so wide that rounding hides its law."
+            return [Problem("bounds-too-wide", cause, "Narrow them, or give None for no bound.")]
         share = stretch.divergences / (stretch.steps * self.chains.count)
         if self.sampler.name == "hmc" and share > _ALARMING_DIVERGENCES:
             cause = (

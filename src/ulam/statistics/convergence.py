@@ -56,6 +56,12 @@ def rhat_limit(chains: int, ess: float, quantities: int) -> float:
     return max(1.01, math.sqrt(1 + chdtri(dof, 1e-4 / quantities) / dof * 2 * chains / ess))
 
 
+def folded_size(draws: Floats) -> float:
+    """The effective size of distances from the median, were the chains to agree on their mean."""
+    folded = split_chains(np.abs(draws - np.median(draws)))
+    return effective_size(folded - folded.mean(axis=1, keepdims=True))
+
+
 def split_chains(draws: Floats) -> Floats:
     half = draws.shape[1] // 2
     return np.ascontiguousarray(np.concatenate([draws[:, :half], draws[:, -half:]]))
