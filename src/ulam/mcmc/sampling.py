@@ -231,7 +231,8 @@ class Run:
         grain = np.spacing(np.maximum(np.abs(free[:, 0, 0]), 1.0))
         spans = np.ptp(free, axis=(1, 2))
         return [
-            self.target.users.names[k] for k in np.flatnonzero(is_bounded & (spans < 100 * grain))
+            self.target.users.names[k]
+            for k in np.flatnonzero(is_bounded & (spans < 100 * grain)).tolist()
         ]
 
     def _problems(self, stretch: Stretch, problems: list[Problem]) -> list[Problem]:
