@@ -13,9 +13,10 @@ from ulam.arrays import Floats
 from ulam.engine.accumulators import Moments
 from ulam.engine.linalg import norms
 from ulam.errors import listed, require_choice
+from ulam.results.digits import Digits
 from ulam.results.estimate import Estimate, finite_or_none
 from ulam.results.result import Problem, Result
-from ulam.statistics.convergence import Diagnosis, rhat_limit
+from ulam.statistics.convergence import Diagnosis, folded_size, rhat_limit
 from ulam.statistics.diagnostics import has_heavy_tail
 from ulam.statistics.intervals import Percentile, replicate_quantile
 
@@ -86,12 +87,15 @@ class Samples(Result):
         }
 
     def _titles(self) -> list[str]:
-        return [*super()._titles(), "error of mean", "ESS", "R-hat"]
+        return [*super()._titles(), "mean ± its error", "ESS", "R-hat"]
 
     def _cells(self, estimate: Estimate) -> list[str]:
         k = self.names.index(estimate.name)
-        figures = f"{estimate.mc_error:.2g}", f"{self.ess[k]:.0f}", f"{self.rhat[k]:.3f}"
-        return [*super()._cells(estimate)[:2], *figures]
+        # The spread sets the first column's digits, which hides most of what a long run knows.
+        value, error = estimate.value, estimate.mc_error or 0.0
+        mean = Digits.following(value, error, (value - error, value + error)).measurement()
+        figures = [f"{self.ess[k]:.0f}", f"{self.rhat[k]:.3f}"] if error else ["", ""]
+        return [*super()._cells(estimate)[:2], mean, *figures]
 
 
 def fields_of(
@@ -118,6 +122,14 @@ def fields_of(
     return shared | {"ess": ess, "ess_tail": ess_tail, "rhat": rhat}
 
 
+def constancy_notes(names: Sequence[str], diagnoses: Sequence[Diagnosis]) -> list[str]:
+    """An error of zero may only mean that a rare event was never seen."""
+    constant = [name for name, d in zip(names, diagnoses, strict=True) if d.ess != d.ess]
+    if not 0 < len(constant) < len(names):
+        return []
+    return [f"{listed(constant[:8])} never changed: either constant, or too rare for this run."]
+
+
 def convergence_problems(
     names: Sequence[str], series: Floats, diagnoses: Sequence[Diagnosis], wanted: float, remedy: str
 ) -> list[Problem]:
@@ -127,8 +139,12 @@ def convergence_problems(
         cause = "The chains never moved, so they say nothing of the spread."
         return [Problem("stuck", cause, "Check the density and the start.")]
     problems, chains = [], series.shape[1]
-    limit = rhat_limit(chains, max(min(d.ess for *_, d in moving), 25 * chains), len(moving))
     least = min(min(d.ess, d.ess_tail) for *_, d in moving)
+    limit = rhat_limit(chains, max(least, 25 * chains), len(moving))
+    if suspects := [values for _, values, d in moving if d.rhat > limit]:
+        # R-hat also compares distances from the median, which can mix slowest of all.
+        slowest = min(least, *map(folded_size, suspects))
+        limit = rhat_limit(chains, max(slowest, 25 * chains), len(moving))
     if apart := [name for name, _, diagnosis in moving if diagnosis.rhat > limit]:
         cause = (
             f"The chains disagree on {listed(apart[:8])} (R-hat up to "
