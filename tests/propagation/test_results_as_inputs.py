@@ -67,7 +67,11 @@ def test_a_single_output_without_a_variance_keeps_its_problem():
 def test_a_bootstrap_keeps_the_width_of_its_own_interval():
     small = ulam.fit("log10(v) ~ a + b*m", HUBBLE).bootstrap(rng=1)
     large = ulam.bootstrap(np.random.default_rng(1).normal(size=500), "mean", rng=1)
-    for name, given, own in [("a", small, small[0]), ("a", small[0], small[0]), ("m", large, large)]:
+    for name, given, own in [
+        ("a", small, small[0]),
+        ("a", small[0], small[0]),
+        ("m", large, large),
+    ]:
         found = propagate(name, {name: given}, n=10**6)
         assert np.ptp(found.interval(0.95)) == pytest.approx(np.ptp(own.interval(0.95)), rel=0.02)
 
