@@ -72,7 +72,7 @@ def test_a_bootstrap_keeps_the_width_of_its_own_interval():
         ("a", small[0], small[0]),
         ("m", large, large),
     ]:
-        found = propagate(name, {name: given}, n=10**6)
+        found = propagate(name, {name: given})
         assert np.ptp(found.interval(0.95)) == pytest.approx(np.ptp(own.interval(0.95)), rel=0.02)
 
 

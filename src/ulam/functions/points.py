@@ -15,6 +15,9 @@ from ulam.errors import InputError, did_you_mean, listed
 from ulam.functions.formula import Formula, normalise
 from ulam.functions.function import Function
 
+# One formula is often integrated again and again, with other limits or constants.
+_parsed = functools.lru_cache(maxsize=32)(Formula)
+
 
 @dataclass(frozen=True, eq=False)
 class _WithArguments:
@@ -57,7 +60,7 @@ def function_of_point(
     """
     texts = [given] if isinstance(given, str) else given
     if isinstance(texts, list | tuple) and texts and all(isinstance(text, str) for text in texts):
-        call = _OfFormulas(list(map(Formula, texts)), names, constants_of(args))
+        call = _OfFormulas(list(map(_parsed, texts)), names, constants_of(args))
         _require_known(call)
         batch = functools.partial(_call_vectorized, call, len(texts), role)
         return Function(call, names, len(texts), role, is_exact=True, batch=batch), call

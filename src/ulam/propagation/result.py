@@ -97,7 +97,7 @@ class Propagation(Result):
     linear
         The first-order answer, as a result of its own.
     draws
-        Of shape (draws, outputs): the first 65,536 at most, or all of them with ``keep=True``.
+        Of shape (draws, outputs): the first 131,072 at most, or all of them with ``keep=True``.
     """
 
     estimates: Sequence[Output]

@@ -24,7 +24,7 @@ from ulam.propagation.sources import Source, fill_all, point_at
 from ulam.propagation.summaries import Marginal, Summary
 from ulam.statistics.quantiles import Knots
 
-BLOCK = 2**16
+BLOCK = 2**17
 _PYTHON_BLOCK = 2**13
 _MOST_INPUT_VALUES = 2**22
 
