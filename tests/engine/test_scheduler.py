@@ -102,21 +102,15 @@ def test_ctrl_c_is_prompt(compile):
     assert errors.splitlines()[-1] == b"KeyboardInterrupt"
 
 
-@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer signal")
 def test_an_interruption_between_calls_of_the_users_function_is_not_lost():
-    def interrupt(*_):
-        raise KeyboardInterrupt
+    def interrupt(frame, event, _):
+        """Where Python raises a signal that arrived while a kernel ran."""
+        if event == "call" and frame.f_code is _Bridge.__call__.__code__:
+            raise KeyboardInterrupt
 
-    def run(n):
-        options = {"vectorized": True, "compile": False, "method": "plain"}
-        return ulam.integrate(lambda x: x[0], [(0, 1)] * 4, n=n, **options)
-
-    run(10**5)
-    usual = signal.signal(signal.SIGALRM, interrupt)
+    sys.setprofile(interrupt)
     try:
-        for trial in range(60):
-            with pytest.raises(KeyboardInterrupt):  # noqa: PT012
-                signal.setitimer(signal.ITIMER_REAL, 0.004 + trial * 1e-4)
-                run(10**8)
+        with pytest.raises(KeyboardInterrupt):
+            ulam.integrate(lambda x: x[0], [(0, 1)], n=1000, compile=False)
     finally:
-        signal.signal(signal.SIGALRM, usual)
+        sys.setprofile(None)
