@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import ulam
 from ulam import InputError
 from ulam.engine.scheduler import Scheduler, split
+from ulam.functions.tiles import _Bridge
 
 
 def run(job, blocks, workers, **options):
