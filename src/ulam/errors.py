@@ -1,8 +1,10 @@
 """The one exception and the one warning that Ulam raises, and helpers for wording them."""
 
 import difflib
+import math
 import numbers
 from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
@@ -33,10 +35,12 @@ def require_choice(option: str, value: object, choices: Iterable[str]) -> None:
         raise InputError(f"{option} must be {listed(map(repr, choices), 'or')}, not {value!r}.")
 
 
-def require_count(option: str, value: object, fewest: int, most: int) -> int:
+def require_count(option: str, value: Any, fewest: int = 0, most: float = math.inf) -> int:
     """A whole number in a range, which may be written as a float such as 1e6."""
-    if not (isinstance(value, numbers.Real) and value % 1 == 0 and fewest <= float(value) <= most):
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and fewest <= value <= most and value < math.inf and value % 1 == 0):
+        upwards = "up" if most == math.inf else f"to {most:,}"
         raise InputError(
-            f"{option} must be a whole number from {fewest:,} to {most:,}, not {value!r}."
+            f"{option} must be a whole number from {fewest:,} {upwards}, not {value!r}."
         )
-    return round(float(value))
+    return int(value)

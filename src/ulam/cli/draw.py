@@ -10,6 +10,7 @@ import typer
 from ulam.cli import options
 from ulam.cli.command import show
 from ulam.cli.options import option
+from ulam.errors import require_count
 from ulam.results.level import DEFAULT_LEVEL, check_level
 
 _ROWS_A_WRITE = 2**16
@@ -44,7 +45,7 @@ def draw(
     from ulam.engine.seeds import choose_seed
 
     law, chosen, level = as_distribution(distribution), choose_seed(seed), check_level(level)
-    count = api.whole_number("-n", options.number(draws), 1)
+    count = require_count("-n", options.number(draws), 1)
     values = api.draw(law, count, method=method, rng=chosen, workers=workers)
     columns = values.reshape(count, -1)
     if plot is not None:

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import numbers
 import os
 from collections import deque
 from typing import Any
@@ -19,7 +18,7 @@ from ulam.distributions.reading import Drawable, as_distribution
 from ulam.distributions.recipes import BATCH, UNIFORMS, Stream, padded
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import Rng, choose_seed, key_of
-from ulam.errors import InputError, require_choice
+from ulam.errors import InputError, require_choice, require_count
 
 METHODS = ("auto", "inverse", "box-muller")
 
@@ -68,7 +67,7 @@ def draw(
 
     law, scheduler = as_distribution(distribution), Scheduler(workers, progress)
     _check_method(method, law)
-    shape = tuple(whole_number("size", side) for side in np.ravel(np.array(size, object)))
+    shape = tuple(require_count("size", side) for side in np.ravel(np.array(size, object)))
     columns = law.mean.shape if isinstance(law, Multivariate) else ()
     count, width = math.prod(shape), math.prod(columns)
     require_memory(count * width, "Draw fewer at a time, or use ulam.propagate, which keeps none.")
@@ -105,14 +104,6 @@ def _fill(law: Drawable, method: str, key: int, out: NDArray[Any], block: range)
             law.fill(stream, tile)
         if needs_copy:
             part[...] = tile.T
-
-
-def whole_number(name: str, given: Any, least: int = 0) -> int:
-    """A count, which may be written 1e6."""
-    is_real = isinstance(given, numbers.Real) and not isinstance(given, bool)
-    if not (is_real and least <= given < math.inf and given == int(given)):
-        raise InputError(f"{name} must be a whole number from {least} up, not {given!r}.")
-    return int(given)
 
 
 def require_memory(numbers_kept: int, remedy: str) -> None:

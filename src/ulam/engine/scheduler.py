@@ -41,6 +41,20 @@ def split(count: int, largest: int, multiple: int = 1) -> list[range]:
 
 
 @dataclass(frozen=True)
+class LazyBlocks(Sequence[Block]):
+    """Made from their numbers as they are needed, since a long run has millions."""
+
+    numbers: range
+    make: Callable[[int], Block]
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, index: int) -> Block:  # type: ignore[override]
+        return self.make(self.numbers[index])
+
+
+@dataclass(frozen=True)
 class Scheduler:
     """The user's `workers=`, `progress=` and `executor=`."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.integration.run import Job, Reading, Run
 from ulam.integration.sampler import Points
-from ulam.integration.vegas import Map, blended, jacobians_at
+from ulam.integration.vegas import Map, blended, jacobians_at, pooled
 
 _OUTLIER = 30.0
 _FAINT = 1e-6
@@ -29,7 +29,7 @@ def with_lost_peaks(
     by_map = np.array([_excess(seen, [map_], trial)[0] for map_ in maps])
     if (by_map.max(axis=0) > np.maximum(_OUTLIER**2 * by_map.min(axis=0), _FAINT)).any():
         # One map has kept what the other has lost.
-        maps = [dataclasses.replace(m, edges=blended([n.edges for n in maps])) for m in maps]
+        maps = pooled(maps)
         trial = _retried(trial, maps)
     known = np.vstack([m.telling_points for m in maps if m.telling_points is not None])
     found: list[Floats] = []

@@ -13,7 +13,7 @@ import numpy as np
 
 from ulam.arrays import Floats
 from ulam.engine.linalg import norms
-from ulam.engine.scheduler import Scheduler
+from ulam.engine.scheduler import LazyBlocks, Scheduler
 from ulam.engine.vector import LANES
 from ulam.functions.tiles import TileFunction
 from ulam.integration.integrand import Integrand
@@ -50,49 +50,35 @@ class Job:
 
     def tallies(self, sources: Sequence[Source], points: range) -> Iterator[tuple[int, Tally]]:
         """Each block's tally, with the position of its source."""
-        blocks = self._blocks(sources, points)
-        return zip(itertools.cycle(range(len(sources))), self._run(self.sampler.tally, blocks))
+        tallies = self._run(self.sampler.tally, sources, points)
+        return zip(itertools.cycle(range(len(sources))), tallies)
 
     def points(self, edges: Floats, count: int) -> Points:
         """From `count` Sobol points under a map, for a power of two."""
-        blocks = self._blocks([self.source(edges, is_sobol=True)], range(count), 2**18)
-        parts = list(self._run(self.sampler.points, blocks))
+        source = self.source(edges, is_sobol=True)
+        parts = list(self._run(self.sampler.points, [source], range(count), 2**18))
         return Points(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
 
     @property
     def sampler(self) -> Sampler:
         return Sampler(self.function, self.integrand.dimensions)
 
-    def _blocks(
-        self, sources: Sequence[Source], points: range, most: int = _COMPILED_BLOCK
-    ) -> _Blocks:
+    def _run(
+        self, work: Any, sources: Sequence[Source], points: range, most: int = _COMPILED_BLOCK
+    ) -> Iterator[Any]:
+        """The work's result for each block. The sources take turns."""
+        axes, count = self.integrand.dimensions, len(points) * len(sources)
         coordinates = most if self.function.is_compiled else _PYTHON_BLOCK
-        size = max(
-            LANES, coordinates >> (self.integrand.dimensions + self.function.rows).bit_length()
-        )
-        self.spent += len(points) * len(sources)
-        return _Blocks(sources, points, size)
+        size = max(LANES, coordinates >> (axes + self.function.rows).bit_length())
+        self.spent += count
 
-    def _run(self, work: Any, blocks: _Blocks) -> Iterator[Any]:
-        coordinates = len(blocks.sources) * len(blocks.points) * self.integrand.dimensions
-        helps = coordinates >= _COORDINATES_WORTH_A_THREAD and not self.function.calls_users_code
+        def block(number: int) -> Block:
+            part, source = divmod(number, len(sources))
+            return Block(sources[source], points[part * size :][:size])
+
+        blocks = LazyBlocks(range(len(sources) * -(-len(points) // size)), block)
+        helps = count * axes >= _COORDINATES_WORTH_A_THREAD and not self.function.calls_users_code
         return self.scheduler.run(work, blocks, label="Integrating", threads_help=helps)
-
-
-@dataclass(frozen=True)
-class _Blocks(Sequence[Block]):
-    """Made as they are needed, since a long run has millions."""
-
-    sources: Sequence[Source]
-    points: range
-    size: int
-
-    def __len__(self) -> int:
-        return len(self.sources) * -(-len(self.points) // self.size)
-
-    def __getitem__(self, index: Any) -> Any:
-        part, source = divmod(range(len(self))[index], len(self.sources))
-        return Block(self.sources[source], self.points[part * self.size :][: self.size])
 
 
 class Run:

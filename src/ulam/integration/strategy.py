@@ -12,7 +12,7 @@ from ulam.arrays import Floats
 from ulam.engine.vector import LANES
 from ulam.integration.peaks import with_lost_peaks
 from ulam.integration.run import NO_MAP, Job, Reading, Run
-from ulam.integration.vegas import Map, blended
+from ulam.integration.vegas import Map, pooled
 
 FEWEST_EFFECTIVE_POINTS = 100
 HEAVY_TAIL = 0.7
@@ -121,12 +121,7 @@ def _adapted(job: Job, goal: Goal, size: int, *, is_sobol: bool) -> tuple[list[M
         trial = _adapt(job, maps, budget, 2 * size, is_sobol)
         if trial.disagreement > DISAGREEMENT / 1.5:
             # One has found a peak that the other has not.
-            maps = [
-                dataclasses.replace(
-                    map_, edges=blended([m.edges for m in maps]), size=2 * map_.size
-                )
-                for map_ in maps
-            ]
+            maps = [dataclasses.replace(map_, size=2 * map_.size) for map_ in pooled(maps)]
             trial = _adapt(job, maps, budget, 2 * size, is_sobol)
         # Larger steps are worth their cost only while they make the terms more even.
         previous, evenness = evenness, float(trial.effective_points.min()) / trial.n

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -87,6 +87,12 @@ def blended(all_edges: Sequence[Floats]) -> Floats:
         totals = np.mean([np.interp(knots, e, _EVEN) for e in edges], axis=0)
         axes.append(_graded(np.interp(_EVEN, totals, knots)))
     return np.array(axes)
+
+
+def pooled(maps: Sequence[Map]) -> list[Map]:
+    """Each with the blend of all their edges, so that a peak known to one is known to all."""
+    edges = blended([map_.edges for map_ in maps])
+    return [replace(map_, edges=edges) for map_ in maps]
 
 
 def jacobians_at(edges: Floats, units: Floats) -> Floats:

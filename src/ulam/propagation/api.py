@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ulam.distributions.api import require_memory, whole_number
+from ulam.distributions.api import require_memory
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import Rng, choose_seed, key_of
-from ulam.errors import InputError
+from ulam.errors import InputError, require_count
 from ulam.functions.function import Function
 from ulam.functions.interpreter import GraphMismatch
 from ulam.propagation import checks
@@ -94,9 +94,9 @@ def propagate(
     >>> print(propagate("F/p^2", {"F": "5 +- 0.5", "p": "1 +- 0.05"}, rng=1)[0])
     5.04 ± 0.72
     """
-    if n is not None and (n := whole_number("n", n, 2)) > MAX_DRAWS:
+    if n is not None and (n := require_count("n", n, 2)) > MAX_DRAWS:
         raise InputError(f"n is {n:.3g}; the limit is {MAX_DRAWS:.0e}.")
-    if digits is not None and (digits := whole_number("digits", digits, 1)) > _MOST_DIGITS:
+    if digits is not None and (digits := require_count("digits", digits, 1)) > _MOST_DIGITS:
         raise InputError(f"digits is at most {_MOST_DIGITS}. Each one takes 100 times the draws.")
     scheduler = Scheduler(workers, progress, executor)
     request = _Request(n, digits, check_level(level), keep, choose_seed(rng), scheduler)

@@ -15,7 +15,7 @@ from ulam.distributions.columns import values_at
 from ulam.distributions.recipes import padded
 from ulam.engine.accumulators import Moments
 from ulam.engine.lanes import empty_lanes
-from ulam.engine.scheduler import Scheduler
+from ulam.engine.scheduler import LazyBlocks, Scheduler
 from ulam.engine.vector import LANES
 from ulam.errors import InputError
 from ulam.functions.function import Function
@@ -108,7 +108,8 @@ class Run:
         self.job = dataclasses.replace(job, frames=[(m.origin, m.knots) for m in first.marginals])
 
     def extend(self, total: int) -> None:
-        blocks = _Blocks(range(self.summary.attempts, total, self.block))
+        starts = range(self.summary.attempts, total, self.block)
+        blocks = LazyBlocks(starts, lambda start: range(start, min(start + self.block, total)))
         for summary in self.scheduler.run(
             self.job, blocks, label="Propagating", threads_help=self.threads_help
         ):
@@ -119,16 +120,3 @@ class Run:
     @property
     def draws(self) -> Floats:
         return np.hstack([part for part in self.kept if part is not None]).T
-
-
-@dataclass(frozen=True)
-class _Blocks(Sequence[range]):
-    """Made as they are needed, since a list of them would grow with the run."""
-
-    starts: range
-
-    def __len__(self) -> int:
-        return len(self.starts)
-
-    def __getitem__(self, k: int) -> range:  # type: ignore[override]
-        return range(self.starts[k], min(self.starts[k] + self.starts.step, self.starts.stop))
