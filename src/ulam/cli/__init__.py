@@ -11,6 +11,7 @@ from ulam.cli.command import Command
 from ulam.cli.draw import draw
 from ulam.cli.estimate import estimate
 from ulam.cli.fit import fit
+from ulam.cli.groups import with_groups
 from ulam.cli.integrate import integrate, volume
 from ulam.cli.markov import markov
 from ulam.cli.propagate import propagate
@@ -24,7 +25,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _subcommand in (fit, estimate, integrate, volume, draw, propagate, markov, sample):
-    app.command(cls=Command, no_args_is_help=True)(_subcommand)
+    app.command(cls=Command, no_args_is_help=True)(with_groups(_subcommand))
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,22 +1,16 @@
 """What every subcommand does alike: streams, exit statuses and formulas that start with a minus."""
 
-import io
-import json
 import logging
 import re
 import sys
 import warnings
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 from typer.core import TyperCommand
 
 from ulam.errors import InputError, UnreliableResultWarning
 from ulam.results.text import printable
-
-if TYPE_CHECKING:
-    from ulam.results.result import Result
 
 BAD_INPUT = 2
 HAS_PROBLEMS = 3
@@ -53,15 +47,3 @@ class _SayOnce(logging.Handler):
         if not self.has_spoken:
             print(record.getMessage(), file=sys.stderr)
         self.has_spoken = True
-
-
-def show(result: "Result", *, as_json: bool, plot: Path | None = None) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # Not every console has χ.
-    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
-    if plot is not None:
-        from ulam.results.drawing import save
-
-        save(result.plot(), plot)
-    if result.problems:
-        raise typer.Exit(HAS_PROBLEMS)

@@ -8,10 +8,11 @@ from typing import Annotated, Any
 import typer
 
 from ulam.cli import options
-from ulam.cli.command import show
 from ulam.cli.options import option
+from ulam.cli.output import Output
+from ulam.cli.running import Running
 from ulam.errors import require_count
-from ulam.results.level import DEFAULT_LEVEL, check_level
+from ulam.results.level import check_level
 
 _ROWS_A_WRITE = 2**16
 
@@ -30,11 +31,9 @@ def draw(
     summary: Annotated[
         bool, typer.Option("--summary", help="Print their mean, deviation and interval instead.")
     ] = False,
-    seed: options.Seed = None,
-    level: options.Level = DEFAULT_LEVEL,
-    workers: options.Workers = None,
-    as_json: options.Json = False,
-    plot: options.Plot = None,
+    *,
+    running: Running,
+    output: Output,
 ) -> None:
     """Random variates, one on each line."""
     import numpy as np
@@ -44,17 +43,21 @@ def draw(
     from ulam.distributions.sample import describe, marginals
     from ulam.engine.seeds import choose_seed
 
-    law, chosen, level = as_distribution(distribution), choose_seed(seed), check_level(level)
+    law, chosen, level = (
+        as_distribution(distribution),
+        choose_seed(running.seed),
+        check_level(running.level),
+    )
     count = require_count("-n", options.number(draws), 1)
-    values = api.draw(law, count, method=method, rng=chosen, workers=workers)
+    values = api.draw(law, count, method=method, rng=chosen, workers=running.workers)
     columns = values.reshape(count, -1)
-    if plot is not None:
+    if output.plot is not None:
         from ulam.distributions.plots import draw_densities
         from ulam.results.drawing import save
 
         laws = marginals(law)
-        save(draw_densities(laws, list(map(repr, laws)), list(columns.T)), plot)
-    if as_json:
+        save(draw_densities(laws, list(map(repr, laws)), list(columns.T)), output.plot)
+    if output.as_json:
         is_finite = abs(values) < math.inf  # Strict JSON has no infinity.
         plain = values if is_finite.all() else np.where(is_finite, values, None)  # type: ignore[call-overload]
         listing = {} if summary else {"draws": plain.tolist()}
@@ -62,9 +65,9 @@ def draw(
             json.dumps(describe(law, columns, level, chosen).to_dict() | listing, allow_nan=False)
         )
     elif summary:
-        show(describe(law, columns, level, chosen), as_json=False)
+        Output().show(describe(law, columns, level, chosen))
     else:
-        if seed is None:
+        if running.seed is None:
             print(f"Seed {chosen}.", file=sys.stderr)
         _write(columns)
 

@@ -4,15 +4,15 @@ from typing import Annotated
 
 import typer
 
-import ulam
 from ulam.cli import options
-from ulam.cli.command import show
 from ulam.cli.options import option
-from ulam.results.level import DEFAULT_LEVEL
+from ulam.cli.output import Output
+from ulam.cli.reading import Reading, TablePath
+from ulam.cli.running import LongRunning
 
 
 def estimate(
-    table: options.TablePath,
+    table: TablePath,
     statistics: Annotated[
         list[str],
         typer.Argument(
@@ -27,22 +27,15 @@ def estimate(
         str, option("NAME", "auto (the default), percentile, basic, bca or studentized.")
     ] = "auto",
     resamples: options.Resamples = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    dates: options.Dates = None,
-    sheet: options.Sheet = None,
-    seed: options.Seed = None,
-    level: options.Level = DEFAULT_LEVEL,
-    workers: options.Workers = None,
-    as_json: options.Json = False,
+    *,
+    reading: Reading,
+    running: LongRunning,
+    output: Output,
 ) -> None:
     """The error of any statistic of a table, by bootstrap and jackknife."""
     from ulam.resampling.api import compare
 
-    data = ulam.read_table(
-        table, separator=separator, decimal=decimal, header=header, dates=dates, sheet=sheet
-    )
+    data = reading.read(table)
     result = compare(
         data,
         statistics,
@@ -51,8 +44,6 @@ def estimate(
         strata=strata,
         clusters=clusters,
         block=int(block) if block and block.isdecimal() else block,
-        level=level,
-        rng=seed,
-        workers=workers,
+        **running.keywords(),
     )
-    show(result, as_json=as_json)
+    output.show(result)

@@ -6,13 +6,14 @@ import typer
 
 import ulam
 from ulam.cli import options
-from ulam.cli.command import show
 from ulam.cli.options import assignments, number, option, span
-from ulam.results.level import DEFAULT_LEVEL
+from ulam.cli.output import Output
+from ulam.cli.reading import Reading, TablePath
+from ulam.cli.running import LongRunning
 
 
 def fit(
-    table: options.TablePath,
+    table: TablePath,
     formula: Annotated[
         str,
         typer.Argument(
@@ -36,20 +37,13 @@ def fit(
         str | None, option("all|NAME,...", "The methods: covariance, jackknife, pairs, bootstrap.")
     ] = None,
     resamples: options.Resamples = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    dates: options.Dates = None,
-    sheet: options.Sheet = None,
-    seed: options.Seed = None,
-    level: options.Level = DEFAULT_LEVEL,
-    workers: options.Workers = None,
-    as_json: options.Json = False,
+    *,
+    reading: Reading,
+    running: LongRunning,
+    output: Output,
 ) -> None:
     """Fit a model to a table, and compare its errors by several methods."""
-    data = ulam.read_table(
-        table, separator=separator, decimal=decimal, header=header, dates=dates, sheet=sheet
-    )
+    data = reading.read(table)
     fitted = ulam.fit(
         formula,
         data,
@@ -59,8 +53,6 @@ def fit(
         bounds={n: span(text) for n, text in assignments("--bound", bound, "tau=0:inf").items()},
         fixed={n: number(text) for n, text in assignments("--fix", fix, "c=0").items()},
         derive=assignments("--derive", derive, "half_life=tau*log(2)"),
-        level=level,
-        workers=workers,
     )
     methods = errors if errors in (None, "all") else str(errors).replace(" ", "").split(",")
-    show(fitted.compare(methods, n_resamples=resamples, rng=seed), as_json=as_json)
+    output.show(fitted.compare(methods, n_resamples=resamples, **running.keywords()))

@@ -6,10 +6,9 @@ from typing import Annotated
 import typer
 
 import ulam
-from ulam.cli import options
-from ulam.cli.command import show
 from ulam.cli.options import assignments, ends, number, option
-from ulam.results.level import DEFAULT_LEVEL
+from ulam.cli.output import Output
+from ulam.cli.running import LongRunning
 
 Limits = Annotated[
     list[str],
@@ -33,11 +32,9 @@ def _command(tool: str, subject: str, methods: str, summary: str) -> Callable[..
         rtol: Rtol = None,
         atol: Atol = None,
         method: Annotated[str, option("NAME", methods)] = "auto",
-        seed: options.Seed = None,
-        level: options.Level = DEFAULT_LEVEL,
-        workers: options.Workers = None,
-        plot: options.Plot = None,
-        as_json: options.Json = False,
+        *,
+        running: LongRunning,
+        output: Output,
     ) -> None:
         ranges = assignments("A variable", limits, "x=0:1")
         result = getattr(ulam, tool)(
@@ -47,11 +44,9 @@ def _command(tool: str, subject: str, methods: str, summary: str) -> Callable[..
             rtol=rtol,
             atol=atol,
             method=method,
-            level=level,
-            rng=seed,
-            workers=workers,
+            **running.keywords(),
         )
-        show(result, as_json=as_json, plot=plot)
+        output.show(result)
 
     command.__name__, command.__doc__ = tool, summary
     return command

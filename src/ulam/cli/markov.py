@@ -1,20 +1,19 @@
 """`ulam markov`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import ulam
-from ulam.cli import options
-from ulam.cli.command import show
 from ulam.cli.options import assignments, number, option
+from ulam.cli.output import Output
+from ulam.cli.reading import Reading, TablePath
+from ulam.cli.running import Running
 from ulam.errors import InputError
-from ulam.results.level import DEFAULT_LEVEL
 
 
 def markov(
-    table: options.TablePath,
+    table: TablePath,
     sequence: Annotated[
         str | None, option("COLUMN", "Estimate the chain from this column of observed states.")
     ] = None,
@@ -35,16 +34,10 @@ def markov(
         list[str] | None,
         option("STATE", "Give the mean steps to this state, or to any of several."),
     ] = None,
-    plot: Annotated[Path | None, option("FILE", "Save a figure, as PNG, PDF or SVG.")] = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    header: options.Header = None,
-    dates: options.Dates = None,
-    sheet: options.Sheet = None,
-    seed: options.Seed = None,
-    level: options.Level = DEFAULT_LEVEL,
-    workers: options.Workers = None,
-    as_json: options.Json = False,
+    *,
+    reading: Reading,
+    running: Running,
+    output: Output,
 ) -> None:
     """Analyse a Markov chain, from its matrix or from observed states."""
     from ulam.engine.seeds import choose_seed
@@ -57,15 +50,14 @@ def markov(
         raise InputError(
             "--counts, --normalize and --orientation are for a matrix, not --sequence."
         )
-    seed = choose_seed(seed)
-    run: dict[str, Any] = {"level": level, "rng": seed, "workers": workers}
+    run: dict[str, Any] = running.keywords() | {"rng": choose_seed(running.seed)}
     chain: ulam.MarkovChain
     if sequence is not None:
-        form: dict[str, Any] = {"separator": separator, "decimal": decimal, "header": header}
-        data = ulam.read_table(table, **form, dates=dates, sheet=sheet)
+        data = reading.read(table)
         chain = ulam.MarkovChain.estimate(data, column=sequence, by=by, **run)
     else:
-        matrix = read_matrix(table, Format(separator, decimal, header, dates), sheet)
+        form = Format(reading.separator, reading.decimal, reading.header, reading.dates)
+        matrix = read_matrix(table, form, reading.sheet)
         if counts:
             chain = ulam.MarkovChain.estimate(
                 counts=matrix, orientation=orientation or "rows", **run
@@ -78,11 +70,12 @@ def markov(
     law, length, size = _law(start, chain), _count("--steps", steps), _count("--ensemble", ensemble)
     targets = target and [state.strip() for state in target]
     summary = chain.summary(start=law, steps=length, size=size, targets=targets, **run)
-    if plot is not None:
-        from ulam.results.drawing import save
-
-        save(chain.plot_ensemble(size, length, start=law, rng=seed) if size else chain.plot(), plot)
-    show(summary, as_json=as_json)
+    output.show(
+        summary,
+        lambda: (
+            chain.plot_ensemble(size, length, start=law, rng=run["rng"]) if size else chain.plot()
+        ),
+    )
 
 
 def _law(start: str | None, chain: "ulam.MarkovChain") -> str | dict[str, float] | None:

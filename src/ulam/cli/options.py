@@ -1,6 +1,5 @@
 """Options that several subcommands take, and the NAME=VALUE form of their values."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -12,21 +11,7 @@ def option(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, show_default=False)
 
 
-TablePath = Annotated[
-    str, typer.Argument(metavar="TABLE", help="A text table or a workbook; - for standard input.")
-]
-Separator = Annotated[str | None, option("CHAR", "The table's separator, or tab, or space.")]
-Decimal = Annotated[str | None, option(".|,", "The table's decimal mark.")]
-Header = Annotated[int | None, option("LINE", "The line that names the columns; 0 for none.")]
-Dates = Annotated[str | None, option("dmy|mdy", "The order in dates such as 01/02/2024.")]
-Sheet = Annotated[str | None, option("NAME", "The workbook's sheet, by name or number.")]
-
 Resamples = Annotated[int | None, option("N", "Resamples; 9999 by default.", "--resamples", "-n")]
-Seed = Annotated[int | None, option("N", "Repeat the run that printed this seed.")]
-Level = Annotated[float, typer.Option(metavar="P", help="The intervals' coverage.")]
-Workers = Annotated[int | None, option("N", "Threads; by default one for each core.")]
-Plot = Annotated[Path | None, option("FILE", "Save a figure, as PNG, PDF or SVG.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def assignments(flag: str, entries: list[str] | None, example: str) -> dict[str, str]:

@@ -6,10 +6,10 @@ import typer
 
 import ulam
 from ulam.cli import options
-from ulam.cli.command import show
 from ulam.cli.options import option
+from ulam.cli.output import Output
+from ulam.cli.running import LongRunning
 from ulam.errors import InputError
-from ulam.results.level import DEFAULT_LEVEL
 
 _PLUS_MINUS = ("+-", "+/-", "±")
 
@@ -28,11 +28,9 @@ def propagate(
     ] = None,
     draws: Annotated[str | None, option("N", "Draws; 1e6 by default.", "--draws", "-n")] = None,
     digits: Annotated[int | None, option("N", "Draw until this many digits are stable.")] = None,
-    seed: options.Seed = None,
-    level: options.Level = DEFAULT_LEVEL,
-    workers: options.Workers = None,
-    as_json: options.Json = False,
-    plot: options.Plot = None,
+    *,
+    running: LongRunning,
+    output: Output,
 ) -> None:
     """The uncertainty of a formula, from that of its inputs."""
     formulas, inputs = _sort_out(arguments)
@@ -42,11 +40,9 @@ def propagate(
         correlation=_pairs(correlation or []),
         n=None if draws is None else options.number(draws),  # type: ignore[arg-type]
         digits=digits,
-        level=level,
-        rng=seed,
-        workers=workers,
+        **running.keywords(),
     )
-    show(result, as_json=as_json, plot=plot)
+    output.show(result)
 
 
 def _sort_out(arguments: list[str]) -> tuple[list[str], dict[str, str]]:

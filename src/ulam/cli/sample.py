@@ -8,11 +8,10 @@ from typing import Annotated, Any
 import typer
 
 import ulam
-from ulam.cli import options
-from ulam.cli.command import show
 from ulam.cli.options import assignments, number, option, span
+from ulam.cli.output import Output
+from ulam.cli.running import LongRunning
 from ulam.errors import InputError
-from ulam.results.level import DEFAULT_LEVEL
 
 
 def sample(
@@ -39,11 +38,9 @@ def sample(
         typer.Option(help="Parallel tempering; by default, if several modes are found."),
     ] = None,
     observe: Annotated[list[str] | None, option("NAME=FORMULA", "A further quantity.")] = None,
-    seed: options.Seed = None,
-    level: options.Level = DEFAULT_LEVEL,
-    workers: options.Workers = None,
-    plot: options.Plot = None,
-    as_json: options.Json = False,
+    *,
+    running: LongRunning,
+    output: Output,
 ) -> None:
     """Draw from a density by Markov chain Monte Carlo."""
     given = assignments("A parameter", parameters, "x=-5:5 or x=1")
@@ -58,11 +55,9 @@ def sample(
         method=method,
         temper=temper,
         observe=assignments("--observe", observe, "r=sqrt(x^2 + y^2)"),
-        level=level,
-        rng=seed,
-        workers=workers,
+        **running.keywords(),
     )
-    show(result, as_json=as_json, plot=plot)
+    output.show(result)
 
 
 def _load(density: str) -> Any:
