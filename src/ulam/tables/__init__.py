@@ -5,11 +5,13 @@ from ulam.tables.files import read_table
 from ulam.tables.rows import Rows, complete_rows
 from ulam.tables.sources import as_table, is_table
 from ulam.tables.table import Table
+from ulam.tables.time_scale import TimeScale
 
 __all__ = [
     "Column",
     "Rows",
     "Table",
+    "TimeScale",
     "as_column",
     "as_labels",
     "as_table",

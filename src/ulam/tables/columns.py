@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulam.arrays import Flags, Floats, Integers
-from ulam.errors import InputError, listed
+from ulam.errors import InputError
+from ulam.tables.time_scale import Dates, TimeScale
 
 LARGEST_EXACT_INTEGER = 2**53
 
@@ -40,7 +41,8 @@ class Column:
     notes: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     """For group labels, the label that each code stands for."""
-    dates: NDArray[np.datetime64] | None = None
+    time_scale: TimeScale | None = None
+    dates: Dates | None = None
     """For dates, the moments that ``values`` counts."""
 
     def __len__(self) -> int:
@@ -65,10 +67,11 @@ def as_column(name: str, data: object) -> Column:
             name, np.where(absent, np.array("NaT", entries.dtype), entries), Places()
         )
     notes: tuple[str, ...] = ()
-    if entries.dtype.kind == "m":
+    scale = TimeScale() if entries.dtype.kind == "m" else None
+    if scale:
         absent = absent | np.isnat(entries)
         entries = entries / np.timedelta64(1, "s")
-        notes = (f"{name!r} is in seconds.",)
+        notes = (scale.note([name]),)
     if entries.dtype.kind not in "biufO":
         raise InputError(
             f"{name!r} holds {entries.dtype} entries, but must hold real numbers. "
@@ -78,7 +81,7 @@ def as_column(name: str, data: object) -> Column:
     values[absent] = np.nan
     if entries.dtype.kind in "iuO" and (large := np.abs(values) >= LARGEST_EXACT_INTEGER).any():
         notes += check_integers(name, entries[large].tolist())
-    return Column(name, values, any_in_row(absent), notes=notes)
+    return Column(name, values, any_in_row(absent), notes=notes, time_scale=scale)
 
 
 def as_labels(name: str, data: object) -> Column:
@@ -100,27 +103,11 @@ def label_column(name: str, labels: Sequence[Hashable], place: Places) -> Column
     return Column(name, values, np.isnan(values), place, categories=tuple(map(str, categories)))
 
 
-def date_column(name: str, dates: NDArray[np.datetime64], place: Places) -> Column:
+def date_column(name: str, dates: Dates, place: Places, order: str | None = None) -> Column:
     """Dates as the time since the earliest of them."""
-    (values,), note = elapsed([name], [dates])
-    return Column(name, values, any_in_row(np.isnat(dates)), place, (note,), dates=dates)
-
-
-def elapsed(
-    names: Sequence[str], columns: Sequence[NDArray[np.datetime64]]
-) -> tuple[list[Floats], str]:
-    """Count dates from their common earliest, in days if all are whole, else in seconds."""
-    known = np.concatenate([dates[~np.isnat(dates)] for dates in columns])
-    whole_days = (known == known.astype("M8[D]")).all()
-    unit, step = (
-        ("days", np.timedelta64(1, "D")) if whole_days else ("seconds", np.timedelta64(1, "s"))
-    )
-    origin = known.min() if known.size else np.datetime64(0, "D")
-    # Adding zero days turns months and years, which have no fixed length, into days.
-    origin += np.timedelta64(0, "D")
-    subject = f"{listed(map(repr, names))} {'is' if len(names) == 1 else 'are'}"
-    note = f"{subject} in {unit} since {np.datetime_as_string(origin, unit='auto')}."
-    return [(dates - origin) / step for dates in columns], note
+    scale = TimeScale.spanning([dates], order)
+    missing, notes = any_in_row(np.isnat(dates)), (scale.note([name]),)
+    return Column(name, scale.count(dates), missing, place, notes, time_scale=scale, dates=dates)
 
 
 def check_integers(name: str, large: Iterable[object]) -> tuple[str, ...]:

@@ -10,14 +10,14 @@ import numpy as np
 
 from ulam.errors import InputError
 from ulam.tables.body import Body, Format
-from ulam.tables.cells import CLOCK, DATE, MISSING_LABELS, Cells, is_missing, is_value, option
+from ulam.tables.cells import MISSING_LABELS, Cells, is_value, option
 from ulam.tables.columns import Column, Places, label_column
 from ulam.tables.delimited import is_spaced
 from ulam.tables.layout import Layout, find_layout
 from ulam.tables.numbers import Marks, evident_mark, number_column
 from ulam.tables.records import Record, excerpt, leading_rows
 from ulam.tables.table import Table
-from ulam.tables.times import calendar_column, clock_column
+from ulam.tables.times import time_column
 
 
 class TextTable(Table):
@@ -55,12 +55,8 @@ class TextTable(Table):
 
     def _numbers(self, position: int) -> Column:
         name, cells = self.names[position], self._cells(position)
-        first = next((cell for cell in cells if not is_missing(cell)), "")
-        if DATE.fullmatch(first):
-            return calendar_column(name, cells, self._place, self._dates)
-        if CLOCK.fullmatch(first):
-            return clock_column(name, cells, self._place)
-        return number_column(name, cells, self._place, self.marks)
+        times = time_column(name, cells, self._place, self._dates)
+        return number_column(name, cells, self._place, self.marks) if times is None else times
 
     def _labels(self, position: int) -> Column:
         name, cells = self.names[position], self._cells(position).tolist()

@@ -7,7 +7,8 @@ import numpy as np
 
 from ulam.arrays import Floats, Integers
 from ulam.errors import InputError, listed, require_choice
-from ulam.tables.columns import Column, Places, any_in_row, elapsed
+from ulam.tables.columns import Column, Places, any_in_row
+from ulam.tables.time_scale import TimeScale
 
 PLACES_NAMED = 3
 
@@ -21,6 +22,8 @@ class Rows:
     kept: Integers
     """The index of each row in the original columns."""
     source_place: Places
+    time_scales: tuple[TimeScale | None, ...]
+    """For each array, how it counts dates or times; None if it held plain numbers."""
 
     def __len__(self) -> int:
         return len(self.kept)
@@ -55,7 +58,8 @@ def complete_rows(columns: Sequence[Column], nan_policy: str = "raise") -> Rows:
         notes.append(_left_out_note(np.flatnonzero(left_out), len(first), place))
     kept = np.flatnonzero(~left_out)
     arrays = [c.values.take(kept, axis=0) if left_out.any() else c.values for c in columns]
-    return Rows(list(map(np.ascontiguousarray, arrays)), tuple(notes), kept, place)
+    scales = tuple(column.time_scale for column in columns)
+    return Rows(list(map(np.ascontiguousarray, arrays)), tuple(notes), kept, place, scales)
 
 
 def _on_one_clock(columns: Sequence[Column]) -> Sequence[Column]:
@@ -63,11 +67,15 @@ def _on_one_clock(columns: Sequence[Column]) -> Sequence[Column]:
     dates = {column: column.dates for column in columns if column.dates is not None}
     if len(dates) < 2:
         return columns
-    counts, note = elapsed([column.name for column in dates], list(dates.values()))
+    orders = (column.time_scale.order for column in dates if column.time_scale)
+    scale = TimeScale.spanning(list(dates.values()), next(filter(None, orders), None))
+    note = scale.note([column.name for column in dates])
     recounted = {
         # A column's last note gives its own unit and origin.
-        column: replace(column, values=values, notes=(*column.notes[:-1], note))
-        for column, values in zip(dates, counts, strict=True)
+        column: replace(
+            column, values=scale.count(moments), notes=(*column.notes[:-1], note), time_scale=scale
+        )
+        for column, moments in dates.items()
     }
     return [recounted.get(column, column) for column in columns]
 

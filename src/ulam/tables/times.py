@@ -2,18 +2,42 @@
 
 import math
 import re
+from datetime import time
+from typing import Any
 
 import numpy as np
 
 from ulam.errors import InputError
 from ulam.tables.cells import CLOCK, DATE, YEAR_LAST, Cells, is_missing, option
-from ulam.tables.columns import Column, Places, date_column
+from ulam.tables.columns import Column, Places, as_column, date_column
+from ulam.tables.time_scale import TimeScale
 
 HALF_A_DAY = 12 * 3600
 LAST_TWO_DIGIT_YEAR = 68  # POSIX: 68 is 2068, and 69 is 1969
 
 
-def calendar_column(name: str, cells: Cells, place: Places, order: str | None) -> Column:
+def time_column(name: str, cells: Cells, place: Places, order: str | None) -> Column | None:
+    """The dates or clock times in stripped cells, if the first entry is one."""
+    first = next((cell for cell in cells if not is_missing(cell)), "")
+    if DATE.fullmatch(first):
+        return _calendar_column(name, cells, place, order)
+    return _clock_column(name, cells, place) if CLOCK.fullmatch(first) else None
+
+
+def new_times(name: str, values: Any, order: str | None) -> Column:
+    """One date, time or number or an array of them, in any form, as a column."""
+    entries = np.ravel(np.asarray(values))
+    if entries.dtype.kind not in "OUT" or not any(isinstance(e, str | time) for e in entries):
+        return as_column(name, values if np.ndim(values) else entries)
+    cells = np.array([str(entry).strip() for entry in entries], np.dtypes.StringDType())
+    if (column := time_column(name, cells, Places(), order)) is None:
+        raise InputError(
+            f"{name!r} holds {cells[0]!r}. Write a date as 2024-01-31, a time as 13:30."
+        )
+    return column
+
+
+def _calendar_column(name: str, cells: Cells, place: Places, order: str | None) -> Column:
     """Dates, with or without a time of day. Those that give a zone are converted to UTC."""
     import pandas as pd
 
@@ -28,10 +52,10 @@ def calendar_column(name: str, cells: Cells, place: Places, order: str | None) -
     for row in np.flatnonzero(np.isnat(moments)).tolist():
         if texts[row]:
             raise _unreadable(name, texts[row], place(row), "date")
-    return date_column(name, moments, place)
+    return date_column(name, moments, place, order)
 
 
-def clock_column(name: str, cells: Cells, place: Places) -> Column:
+def _clock_column(name: str, cells: Cells, place: Places) -> Column:
     """Times of day or durations, in seconds."""
     values = np.full(len(cells), math.nan)
     for row, cell in enumerate(cells.tolist()):
@@ -45,10 +69,10 @@ def clock_column(name: str, cells: Cells, place: Places) -> Column:
     )
     if (falls := known[1:][np.diff(values[known]) < -HALF_A_DAY]).size:
         note += f" It falls back at {place(falls[0])}; if midnight passed there, add the dates."
-    return Column(name, values, np.isnan(values), place, (note,))
+    return Column(name, values, np.isnan(values), place, (note,), time_scale=TimeScale())
 
 
-def _evident_order(name: str, texts: list[str], place: Places) -> str:
+def _evident_order(name: str, texts: list[str], place: Places) -> str | None:
     """Whether the day or the month comes first, judged by a day that cannot be a month."""
     doubtful = None
     for row, text in enumerate(texts):
@@ -63,10 +87,10 @@ def _evident_order(name: str, texts: list[str], place: Places) -> str:
             f"The date {texts[doubtful]!r} ({name!r}, {place(doubtful)}) could start with the day "
             f"or the month. Pass {option('dates', 'dmy')} or {option('dates', 'mdy')}."
         )
-    return "dmy"
+    return None
 
 
-def _year_first(text: str, order: str) -> str:
+def _year_first(text: str, order: str | None) -> str:
     if not (match := YEAR_LAST.match(text)):
         return text
     day, month = (match[1], match[3]) if order == "dmy" else (match[3], match[1])
