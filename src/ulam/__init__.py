@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from ulam.results.comparison import Comparison
     from ulam.results.estimate import Estimate
     from ulam.results.result import Problem, Result
+    from ulam.storage import load
     from ulam.tables import read_table
 
 __all__ = [
@@ -82,6 +83,7 @@ __all__ = [
     "fit",
     "integrate",
     "jackknife",
+    "load",
     "metropolis",
     "propagate",
     "read_table",
@@ -126,6 +128,7 @@ _HOMES = {
     "fit": "fitting.api",
     "integrate": "integration.api",
     "jackknife": "resampling.api",
+    "load": "storage",
     "metropolis": "mcmc.any_state",
     "propagate": "propagation.api",
     "read_table": "tables",

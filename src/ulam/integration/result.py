@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ulam.arrays import Flags, Floats
+from ulam.engine.codec import stored
 from ulam.errors import InputError, listed
 from ulam.integration.run import Reading
 from ulam.integration.strategy import DISAGREEMENT, FEWEST_EFFECTIVE_POINTS, HEAVY_TAIL, Goal
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@stored("integral-history")
 class History(NamedTuple):
     """The estimate after each doubling of the final run, with a column for each component."""
 
@@ -31,12 +33,14 @@ class History(NamedTuple):
     errors: Floats
 
 
+@stored("darts")
 class Darts(NamedTuple):
     names: Sequence[str]
     points: Floats
     inside: Flags
 
 
+@stored("integral")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Integral(Result):
     """An integral or a volume. `n` counts every evaluation, pilot runs included.

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from ulam.arrays import Floats
+from ulam.engine.codec import stored
 from ulam.engine.scheduler import Scheduler, split
 from ulam.markov.dense_elimination import stationary_laws
 from ulam.statistics.intervals import Percentile
@@ -20,6 +21,7 @@ _CELLS_PER_BLOCK = 2**16
 _LEAST_CHANCE = 1e-30
 
 
+@stored("jeffreys-interval")
 @dataclass(frozen=True)
 class Proportion:
     """Jeffreys' interval for a binomial chance, taken to the end at a count of none or all."""
@@ -33,6 +35,7 @@ class Proportion:
         return low if self.count else 0.0, high if rest else 1.0
 
 
+@stored("widened-interval")
 @dataclass(frozen=True, eq=False)
 class Around:
     """The central range of the draws, widened if need be to hold the best value."""

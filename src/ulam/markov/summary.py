@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ulam.arrays import Floats
+from ulam.engine.codec import stored
 from ulam.errors import InputError
 from ulam.markov.matrices import as_dense
 from ulam.markov.states import some
@@ -27,6 +28,7 @@ _MOST_STATES_IN_FULL = 500
 _MOST_STATES = 10**5
 
 
+@stored("chain-summary")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Summary(Result):
     """A chain's structure and long-run behaviour. Its estimates are the stationary law.

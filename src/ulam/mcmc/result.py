@@ -11,6 +11,7 @@ import numpy as np
 
 from ulam.arrays import Floats
 from ulam.engine.accumulators import Moments
+from ulam.engine.codec import stored
 from ulam.engine.linalg import norms
 from ulam.errors import listed, require_choice
 from ulam.results.digits import Digits
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 FEWEST_EFFECTIVE = 100
 
 
+@stored("samples")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Samples(Result):
     """Each estimate is a mean; its `error` the standard deviation, and `mc_error` the mean's own.

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ulam.arrays import Floats
+from ulam.engine.codec import stored
 from ulam.errors import listed
 from ulam.results.digits import Digits
 from ulam.results.estimate import Estimate, finite_or_none
@@ -24,6 +25,7 @@ _SHARES_SHOWN = 8
 _CORRELATIONS_SHOWN = 3
 
 
+@stored("propagated-estimate")
 @dataclass(frozen=True, eq=False, repr=False)
 class Output(Estimate):
     """One output. Its `value` is the draws' mean, and its `error` their standard deviation.
@@ -88,6 +90,7 @@ class Output(Estimate):
         }
 
 
+@stored("propagation")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Propagation(Result):
     """The distribution of a function of uncertain inputs. Index it for one output.

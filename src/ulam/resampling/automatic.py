@@ -69,13 +69,13 @@ class Automatic:
             if self._scales[k] == "log" and ordered[0] >= 0:
                 low, logs = 0.0, LeaveOuts(np.log1p(own.shifts / value), own.strata)
                 if math.isfinite(logs.errors[0]):
-                    return "log jackknife-t", Transformed(_student(math.log(value), logs), np.exp)
+                    return "log jackknife-t", Transformed(_student(math.log(value), logs), "exp")
             elif self._scales[k] == "arctanh" and max(-ordered[0], ordered[-1]) < 1 + 1e-9:
                 low, high, centre = -1.0, 1.0, np.arctanh(value)
                 # The jackknife overstates the error on this scale.
                 shrunk = (np.arctanh(value + own.shifts) - centre) * (1 - 1 / len(own.shifts))
                 if math.isfinite((fisher := LeaveOuts(shrunk, own.strata)).errors[0]):
-                    return "arctanh jackknife-t", Transformed(_student(centre, fisher), np.tanh)
+                    return "arctanh jackknife-t", Transformed(_student(centre, fisher), "tanh")
         interval: Interval = _student(value, own, float(own.acceleration[0]))
         interval = interval if is_smooth else Hull(interval, Percentile(ordered))
         return "skewed jackknife-t", Clipped(interval, low, high)

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ulam.arrays import Floats
+from ulam.engine.codec import stored
 from ulam.results.estimate import Estimate
 from ulam.results.result import Result
 
 
+@stored("bootstrap")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Bootstrap(Result):
     """Errors from resampling with replacement.
@@ -41,6 +43,7 @@ class Bootstrap(Result):
         return _beside("median", estimate.median, estimate)
 
 
+@stored("jackknife")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Jackknife(Result):
     """Errors from leaving out one row at a time.

@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ulam.engine.codec import stored
 from ulam.errors import listed
 from ulam.results.result import Result
 
 
+@stored("comparison")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Comparison(Result):
     """Its own estimates and problems are those of the recommended method.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
+from ulam.engine.codec import stored
 from ulam.results.digits import Digits
 from ulam.results.level import DEFAULT_LEVEL, check_level
 
@@ -12,6 +13,7 @@ Interval: TypeAlias = Callable[[float], tuple[float, float]]
 """Gives the ends of an interval at any level."""
 
 
+@stored("estimate")
 @dataclass(frozen=True, eq=False, repr=False)
 class Estimate:
     """A value and its uncertainty.

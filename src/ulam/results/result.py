@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ulam.arrays import Floats
+from ulam.engine.codec import stored
+from ulam.engine.files import FilePath
 from ulam.engine.linalg import norms, product
 from ulam.errors import InputError, UnreliableResultWarning, did_you_mean, listed
 from ulam.results.estimate import Estimate
@@ -24,6 +26,7 @@ FORMAT = "ulam-result"
 FORMAT_VERSION = 1
 
 
+@stored("problem")
 @dataclass(frozen=True)
 class Problem:
     """A reason not to trust a result. Programs match the `code`; people read the `message`."""
@@ -37,6 +40,7 @@ class Problem:
         return f"{self.cause} {self.remedy}"
 
 
+@stored("result")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result:
     """Estimates of one or more quantities. Index it by name or position.
@@ -143,6 +147,12 @@ class Result:
             "problems": [{"code": p.code, "message": p.message} for p in self.problems],
             "notes": list(self.notes),
         }
+
+    def save(self, path: FilePath) -> None:
+        """Write the whole result to a file, such as ``run.ulam``, that `ulam.load` opens."""
+        from ulam.results.saving import save
+
+        save(self, path)
 
     def plot(self) -> "Figure":
         """Each estimate with its interval. Most tools draw something more telling."""

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from ulam.engine.codec import stored
 
+
+@stored("clopper-pearson-interval")
 @dataclass(frozen=True)
 class Binomial:
     """Clopper and Pearson's exact interval, times `scale`. It stays right with no hits at all."""

@@ -4,10 +4,12 @@ import bisect
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Literal
 
 import numpy as np
 
 from ulam.arrays import Floats
+from ulam.engine.codec import stored
 from ulam.results.estimate import Interval
 
 NORMAL = NormalDist()
@@ -37,6 +39,7 @@ def _central(ordered: Floats, level: float) -> tuple[float, float]:
     )
 
 
+@stored("student-interval")
 @dataclass(frozen=True)
 class Student:
     """value ± t·error."""
@@ -50,6 +53,7 @@ class Student:
         return self.value - half_width, self.value + half_width
 
 
+@stored("skewed-student-interval")
 @dataclass(frozen=True)
 class SkewedStudent:
     """Student's interval, lengthened on the side to which the data are skewed.
@@ -74,6 +78,7 @@ class SkewedStudent:
         return self.value - below, self.value + above
 
 
+@stored("percentile-interval")
 @dataclass(frozen=True, eq=False)
 class Percentile:
     """The central range of the replicates."""
@@ -84,6 +89,7 @@ class Percentile:
         return _central(self.ordered, level)
 
 
+@stored("studentized-interval")
 @dataclass(frozen=True, eq=False)
 class Studentized:
     """The bootstrap-t: each replicate's distance from the value, in its own errors, mirrored.
@@ -100,6 +106,7 @@ class Studentized:
         return self.value - high * self.error, self.value - low * self.error
 
 
+@stored("bca-interval")
 @dataclass(frozen=True, eq=False)
 class BiasCorrected:
     """Efron's BCa: percentiles moved for the replicates' median bias and the acceleration."""
@@ -118,6 +125,7 @@ class BiasCorrected:
         return replicate_quantile(self.ordered, tail)
 
 
+@stored("stretched-percentile-interval")
 @dataclass(frozen=True, eq=False)
 class StretchedPercentile:
     """Percentiles taken as far out as Student's t would go, since the spread is itself estimated.
@@ -145,6 +153,7 @@ def beyond_reach(probability: float, rows: int, level: float) -> tuple[bool, boo
     return (1 - probability) ** rows > allowed, probability**rows > allowed
 
 
+@stored("order-statistics-interval")
 @dataclass(frozen=True, eq=False)
 class OrderStatistics:
     """For a quantile of any distribution: Nyblom's (1992) interpolated order statistics."""
@@ -179,19 +188,21 @@ class OrderStatistics:
         return float(data[r - 1] + inner / (inner + outer) * (data[r] - data[r - 1]))
 
 
+@stored("transformed-interval")
 @dataclass(frozen=True)
 class Transformed:
     """An interval that was formed on the log or the arctanh scale."""
 
     rule: Interval
-    inverse: np.ufunc
+    inverse: Literal["exp", "tanh"]
 
     def __call__(self, level: float) -> tuple[float, float]:
         with np.errstate(over="ignore"):
-            low, high = self.inverse(self.rule(level))
+            low, high = {"exp": np.exp, "tanh": np.tanh}[self.inverse](self.rule(level))
         return low, high
 
 
+@stored("clipped-interval")
 @dataclass(frozen=True)
 class Clipped:
     rule: Interval
@@ -203,6 +214,7 @@ class Clipped:
         return low, high
 
 
+@stored("hull-interval")
 @dataclass(frozen=True)
 class Hull:
     """The shortest interval that holds two others."""

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ulam.arrays import Floats, Integers
+from ulam.engine.codec import stored
 from ulam.engine.jit import kernel
 
 _KEPT = 512
@@ -137,6 +138,7 @@ class Tally:
         )
 
 
+@stored("quantiles")
 @dataclass(frozen=True, eq=False)
 class Quantiles:
     """Some order statistics of a sample. Called with a level, it gives the central interval."""
