@@ -185,6 +185,10 @@ class _Writer:
             case "input":
                 place = builder.add(INDEX(node.attribute), index)
                 return Vector(builder, self._read(self.inputs, place, REALS))
+            case "data":
+                size, before = map(INDEX, node.attribute)
+                start = builder.add(size, builder.mul(before, self.lengths[node.length or 0]))
+                return Vector(builder, self._read(self.inputs, builder.add(start, index), REALS))
             case "constant":
                 address = self.constants[node.attribute]
                 return broadcast(builder, self._read(address, index, REALS.element))

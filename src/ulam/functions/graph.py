@@ -4,6 +4,7 @@ Besides the elementwise operations and the reductions, a node is one of:
 
 =============  ===============================================================
 input          entries of the point, from position `attribute`
+data           an array that follows the point in the inputs; `attribute` is (point's size, index)
 constant       captured number or array `attribute`, supplied at run time
 literal        the number `attribute`, which is part of the structure
 take           an array's entries at constant indices
@@ -111,7 +112,9 @@ class Program:
     def is_row_wise(self) -> bool:
         """Whether a range of rows can be computed without the others."""
         return all(
-            node.is_elementwise or node.op == "constant" or (node.length is None and not node.args)
+            node.is_elementwise
+            or node.op in ("constant", "data")
+            or (node.length is None and not node.args)
             for node in self.nodes
         )
 

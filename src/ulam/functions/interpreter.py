@@ -98,6 +98,9 @@ def node_values(program: Program, points: Floats, rows: slice = ALL_ROWS) -> lis
                 value = apply(node, [values[arg] for arg in node.args])
             elif node.op == "input":
                 value = points[:, node.attribute : node.attribute + (node.length or 1)]
+            elif node.op == "data":
+                size, index = node.attribute
+                value = points[:, size:].reshape(len(points), -1, program.rows)[:, index, rows]
             elif node.op == "constant":
                 value = program.constants[node.attribute]
                 value = value if node.length is None else value[rows]
