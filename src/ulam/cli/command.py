@@ -9,6 +9,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
+from ulam.cli.invocation import Invocation
 from ulam.errors import InputError, UnreliableResultWarning
 from ulam.results.text import printable
 
@@ -20,6 +21,7 @@ _FORMULA = re.compile(r"-(?!-|n[0-9][0-9e]*$)")
 
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        ctx.meta["ulam.words"] = [ctx.info_name, *args]
         options = {"-", *(name for p in self.get_params(ctx) for name in p.opts)}
         # A leading space makes `-sin(x)` an argument, and a formula ignores it.
         spaced = [arg if arg in options or not _FORMULA.match(arg) else f" {arg}" for arg in args]
@@ -30,7 +32,10 @@ class Command(TyperCommand):
         compiler.setLevel(logging.INFO)
         compiler.addHandler(announcer)
         try:
-            with warnings.catch_warnings():
+            with (
+                Invocation(ctx.meta["ulam.words"], ctx.params).running(),
+                warnings.catch_warnings(),
+            ):
                 warnings.simplefilter("ignore", UnreliableResultWarning)  # The output has them.
                 return super().invoke(ctx)
         except InputError as error:

@@ -1,9 +1,10 @@
 """`ulam draw`."""
 
+import functools
 import json
 import math
 import sys
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,6 +14,11 @@ from ulam.cli.output import Output
 from ulam.cli.running import Running
 from ulam.errors import require_count
 from ulam.results.level import check_level
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from ulam.results.result import Figures
 
 _ROWS_A_WRITE = 2**16
 
@@ -51,21 +57,25 @@ def draw(
     count = require_count("-n", options.number(draws), 1)
     values = api.draw(law, count, method=method, rng=chosen, workers=running.workers)
     columns = values.reshape(count, -1)
-    if output.plot is not None:
+
+    def histograms() -> "Figure":
         from ulam.distributions.plots import draw_densities
-        from ulam.results.drawing import save
 
         laws = marginals(law)
-        save(draw_densities(laws, list(map(repr, laws)), list(columns.T)), output.plot)
+        return draw_densities(laws, list(map(repr, laws)), list(columns.T))
+
+    # Describing the draws sorts them, which a plain list of them does not need.
+    described = functools.cache(lambda: describe(law, columns, level, chosen))
+    figures: Figures = {"The draws": histograms}
+    if summary or output.latex:
+        output.show(described(), figures)
+        return
+    if output.has_files:
+        output.write(described(), figures)
     if output.as_json:
         is_finite = abs(values) < math.inf  # Strict JSON has no infinity.
         plain = values if is_finite.all() else np.where(is_finite, values, None)  # type: ignore[call-overload]
-        listing = {} if summary else {"draws": plain.tolist()}
-        print(
-            json.dumps(describe(law, columns, level, chosen).to_dict() | listing, allow_nan=False)
-        )
-    elif summary:
-        Output().show(describe(law, columns, level, chosen))
+        print(json.dumps(described().to_dict() | {"draws": plain.tolist()}, allow_nan=False))
     else:
         if running.seed is None:
             print(f"Seed {chosen}.", file=sys.stderr)

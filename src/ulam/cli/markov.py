@@ -1,10 +1,12 @@
 """`ulam markov`."""
 
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 
 import ulam
+from ulam.cli.invocation import reads
 from ulam.cli.options import assignments, number, option
 from ulam.cli.output import Output
 from ulam.cli.reading import Reading, TablePath
@@ -57,7 +59,7 @@ def markov(
         chain = ulam.MarkovChain.estimate(data, column=sequence, by=by, **run)
     else:
         form = Format(reading.separator, reading.decimal, reading.header, reading.dates)
-        matrix = read_matrix(table, form, reading.sheet)
+        matrix = read_matrix(reads(table), form, reading.sheet)
         if counts:
             chain = ulam.MarkovChain.estimate(
                 counts=matrix, orientation=orientation or "rows", **run
@@ -70,12 +72,8 @@ def markov(
     law, length, size = _law(start, chain), _count("--steps", steps), _count("--ensemble", ensemble)
     targets = target and [state.strip() for state in target]
     summary = chain.summary(start=law, steps=length, size=size, targets=targets, **run)
-    output.show(
-        summary,
-        lambda: (
-            chain.plot_ensemble(size, length, start=law, rng=run["rng"]) if size else chain.plot()
-        ),
-    )
+    walkers = partial(chain.plot_ensemble, size, length, start=law, rng=run["rng"])
+    output.show(summary, {"The ensemble": walkers} if size else {"Stationary law": chain.plot})
 
 
 def _law(start: str | None, chain: "ulam.MarkovChain") -> str | dict[str, float] | None:

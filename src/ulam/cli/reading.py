@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import ulam
+from ulam.cli.invocation import reads
 from ulam.cli.options import option
 
 if TYPE_CHECKING:
@@ -26,4 +27,4 @@ class Reading:
     sheet: Annotated[str | None, option("NAME", "The workbook's sheet, by name or number.")] = None
 
     def read(self, path: str) -> "Table":
-        return ulam.read_table(path, **dataclasses.asdict(self))
+        return ulam.read_table(reads(path), **dataclasses.asdict(self))

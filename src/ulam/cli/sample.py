@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import ulam
+from ulam.cli.invocation import reads
 from ulam.cli.options import assignments, number, option, span
 from ulam.cli.output import Output
 from ulam.cli.running import LongRunning
@@ -65,6 +66,6 @@ def _load(density: str) -> Any:
         return density
     if not Path(match[1]).is_file():
         raise InputError(f"There is no file {match[1]!r}.")
-    if not callable(function := runpy.run_path(match[1]).get(match[2])):
+    if not callable(function := runpy.run_path(reads(match[1])).get(match[2])):
         raise InputError(f"{match[1]!r} defines no function {match[2]!r}.")
     return function

@@ -2,41 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from ulam.arrays import Floats
 from ulam.distributions.base import Distribution, real_array
-from ulam.results.drawing import BLUE, MAX_PANELS, ORANGE, label, panels
-
-TAIL = 5e-4
-"""A plot leaves out this much at each end, or more of a very long tail."""
-_MOST_BINS = 100
-
-
-def grid_of_panels(count: int) -> tuple[Figure, Any]:
-    count = min(count, MAX_PANELS)
-    columns = min(count, 2 if count <= 4 else 3)
-    figure, axes = panels(-(-count // columns), columns, (6, 4) if count == 1 else (4.5, 3.2))
-    for spare in axes[count:]:
-        spare.remove()
-    return figure, axes[:count]
-
-
-def bin_edges(quantile: Any, count: int, *, is_whole: bool) -> Floats:
-    """For `count` draws with this quantile function. Whole numbers fall evenly into the bins."""
-    low, inner_low, inner_high, high = quantile(np.array([TAIL, 0.1, 0.9, 1 - TAIL]))
-    if reach := 2.5 * (inner_high - inner_low):
-        low, high = max(low, inner_low - reach), min(high, inner_high + reach)
-    bins = min(max(round(3 * count ** (1 / 3)), 8), _MOST_BINS)
-    if is_whole:
-        step = math.ceil((high - low + 1) / _MOST_BINS)
-        return np.arange(math.floor(low) - 0.5, high + step, step)
-    margin = 0.0 if high - low > 1e-12 * abs(low) else 0.01 * abs(low) or 1.0
-    return np.linspace(low - margin, high + margin, bins + 1)
+from ulam.results.drawing import BLUE, ORANGE, grid_of_panels, label
+from ulam.results.histograms import bin_edges
 
 
 def draw_densities(

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ulam.distributions.continuous import Normal, StudentT
-from ulam.distributions.plots import bin_edges, grid_of_panels
 from ulam.propagation.result import Output
-from ulam.results.drawing import BLUE, GREEN, ORANGE, label
+from ulam.results.drawing import BLUE, GREEN, ORANGE, grid_of_panels, set_scale
+from ulam.results.histograms import bin_edges
 from ulam.results.level import percent
 
 
@@ -36,7 +36,8 @@ def draw_outputs(outputs: Sequence[Output]) -> Figure:
             panel.plot(x, density, color=ORANGE, label="linear")
         top, interval = heights.max(), f"{percent(output.level)} interval"
         panel.vlines(output.interval(), 0, 1.05 * top, GREEN, "dashed", label=interval)
-        panel.set(xlabel=label(output.label), ylabel="density", ylim=(0, 1.35 * top))
+        set_scale(panel.xaxis, output.label, edges[0], edges[-1])
+        set_scale(panel.yaxis, "density", 0, 1.35 * top)
         median = "" if output.has_variance else "median "
         panel.set_title(f"{median}{output}", fontsize="medium")
         panel.legend(

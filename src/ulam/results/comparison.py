@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ulam.engine.codec import stored
 from ulam.errors import listed
-from ulam.results.result import Result
+from ulam.results.page import Starred
+from ulam.results.result import INTERVALS_TITLE, Figures, Result
 
 
 @stored("comparison")
@@ -58,6 +60,7 @@ class Comparison(Result):
             seed=seed,
             problems=best.problems,
             notes=list(dict.fromkeys([*overcome, *notes, *shared])),
+            fingerprint=best.fingerprint,
             methods=methods,
             recommended=recommended,
             reason=reason,
@@ -68,17 +71,39 @@ class Comparison(Result):
         choice = {"recommended": self.recommended, "reason": self.reason}
         return super().to_dict() | choice | {"methods": methods}
 
+    def figures(self) -> Figures:
+        """The methods side by side, and then the figures of one method of each kind."""
+        from ulam.results.forest import draw_intervals
+
+        best = self.methods[self.recommended]
+        kinds = {type(result): result for result in [*self.methods.values(), best]}
+        own = {
+            title: draw
+            for result in [best, *kinds.values()]
+            for title, draw in result.figures().items()
+            if title != INTERVALS_TITLE
+        }
+        side_by_side = partial(draw_intervals, self.methods, self._all_names(), self.recommended)
+        return {"The methods side by side": side_by_side, **own}
+
+    def _all_names(self) -> list[str]:
+        """A method may give more than the others, as a posterior gives the noise level."""
+        return list(dict.fromkeys(n for r in [self, *self.methods.values()] for n in r.names))
+
     def _table(self) -> list[list[str]]:
         rows = [["", "  method", *self._titles()]]
-        for name in self.names:
+        by_name = {m: {e.name: e for e in result} for m, result in self.methods.items()}
+        for name in self._all_names():
             label = name
             for method, result in self.methods.items():
-                mark = "*" if method == self.recommended else " "
-                rows.append([label, f"{mark} {method}", *result._cells(result[name])])
-                label = ""
+                if estimate := by_name[method].get(name):
+                    mark = Starred(f"* {method}") if method == self.recommended else f"  {method}"
+                    cells = Result._cells(result, estimate)  # A method's own columns have no title.
+                    rows.append([label, mark, *cells])
+                    label = ""
         return rows
 
     def _paragraphs(self) -> list[str]:
         legend = [result.method for result in self.methods.values()]
-        advice = f"Recommended: {self.recommended}. {self.reason}"
+        advice = Starred(f"Recommended: {self.recommended}. {self.reason}")
         return [*legend, "", advice, *super()._paragraphs()]

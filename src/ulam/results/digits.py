@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import math
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
 _LOPSIDED_RATIO = 1.2
 _FLOAT_DIGITS = 16
 _EXACT_DIGITS = 10
+
+_SIZE = r"(?:\d+(?:\.\d+)?|inf|nan)"
+_NUMBERS = re.compile(
+    rf"(?<![\w.,])(?P<bracket>\()?(?P<value>-?{_SIZE})"
+    rf"(?: ± (?P<error>{_SIZE})| \+(?P<up>{_SIZE}) -(?P<down>{_SIZE}))?"
+    r"(?(bracket)\))(?:e(?P<exponent>[-+]?\d+))?(?!\w|[.,]\d)"
+)
 
 
 @dataclass(frozen=True)
@@ -58,6 +67,15 @@ class Digits:
         # Decimal shifts the point exactly, at any exponent.
         units = round(Decimal(number).scaleb(-self.last_place))
         return f"{Decimal(units).scaleb(self.last_place - self.exponent):f}"
+
+
+def pieces(cell: str) -> Iterator[tuple[str, dict[str, str] | None]]:
+    """Each stretch of words in a cell, and the parts of the number after it, to be typeset."""
+    end = 0
+    for match in _NUMBERS.finditer(cell):
+        yield cell[end : match.start()], match.groupdict("")
+        end = match.end()
+    yield cell[end:], None
 
 
 def _place(size: float) -> int:

@@ -78,6 +78,11 @@ class Estimate:
     def __repr__(self) -> str:
         return f"{self.name} = {self}" + (f" ({self.remark})" if self.remark else "")
 
+    def _repr_html_(self) -> str:
+        from ulam.results.html import as_line
+
+        return as_line(self)
+
 
 def finite_or_none(number: float) -> float | None:
     """Strict JSON has no NaN or infinity."""

@@ -2,21 +2,23 @@
 
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
 from ulam.arrays import Floats
 from ulam.engine.codec import stored
-from ulam.engine.files import FilePath
+from ulam.engine.files import FilePath, write_text
 from ulam.engine.linalg import norms, product
 from ulam.errors import InputError, UnreliableResultWarning, did_you_mean, listed
 from ulam.results.estimate import Estimate
+from ulam.results.fingerprint import Fingerprint
 from ulam.results.level import percent
-from ulam.results.text import page
+from ulam.results.page import Page
+from ulam.results.text import as_text
 from ulam.version import __version__
 
 if TYPE_CHECKING:
@@ -24,6 +26,10 @@ if TYPE_CHECKING:
 
 FORMAT = "ulam-result"
 FORMAT_VERSION = 1
+INTERVALS_TITLE = "Intervals"
+
+Figures: TypeAlias = dict[str, Callable[[], "Figure"]]
+"""By title, the function that draws each figure."""
 
 
 @stored("problem")
@@ -60,6 +66,8 @@ class Result:
         Reasons not to trust the result. Empty on a sound run.
     notes
         Things worth knowing that don't make it wrong.
+    fingerprint
+        Gives `data_hash`. A tool that reads data passes ``Fingerprint(*arrays)``.
     """
 
     estimates: Sequence[Estimate]
@@ -71,6 +79,7 @@ class Result:
     seed: int | None = None
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    fingerprint: Fingerprint | None = None
 
     def __getitem__(self, key: str | int) -> Estimate:
         if not isinstance(key, str):
@@ -115,6 +124,11 @@ class Result:
         return correlation
 
     @property
+    def data_hash(self) -> str | None:
+        """The SHA-256 of the numbers used, however they were given. None if there are no data."""
+        return self.fingerprint.sha256 if self.fingerprint else None
+
+    @property
     def value(self) -> float:
         return self._only("value").value
 
@@ -132,6 +146,10 @@ class Result:
                 f"Choose one, as in result[{self.names[0]!r}].{attribute}."
             )
         return self.estimates[0]
+
+    def _chosen(self, names: Sequence[str] | str | None) -> Sequence[Estimate]:
+        wanted = [names] if isinstance(names, str) else names or []
+        return [self[name] for name in wanted] or self.estimates
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, ready for strict JSON: a number that is not finite becomes None."""
@@ -154,11 +172,31 @@ class Result:
 
         save(self, path)
 
-    def plot(self) -> "Figure":
-        """Each estimate with its interval. Most tools draw something more telling."""
-        from ulam.results.drawing import draw_estimates
+    def to_latex(self, *, caption: str | None = None, label: str | None = None) -> str:
+        """A table for a paper, with any problems under it. `caption` and `label` are LaTeX."""
+        from ulam.results.latex import as_latex
 
-        return draw_estimates(self)
+        return as_latex(self._page(), caption, label)
+
+    def to_html(self) -> str:
+        """One page that needs no other file: the table, every figure, and how to repeat it."""
+        from ulam.results.html import as_report
+
+        return as_report(self, self.figures(), {})
+
+    def report(self, path: FilePath) -> None:
+        """Write `to_html` to a file."""
+        write_text(path, self.to_html())
+
+    def figures(self) -> Figures:
+        """By title, a function that draws each of its figures. A report shows them all."""
+        from ulam.results.forest import draw_intervals
+
+        return {INTERVALS_TITLE: lambda: draw_intervals({"": self}, self.names)}
+
+    def plot(self) -> "Figure":
+        """The first of its `figures`."""
+        return next(iter(self.figures().values()))()
 
     def warned(self) -> Self:
         """Itself, after one warning if it has problems. Public functions return this."""
@@ -168,7 +206,17 @@ class Result:
         return self
 
     def __repr__(self) -> str:
-        return page([*self.heading, self.method], self._table(), self._paragraphs())
+        return as_text(self._page())
+
+    def _repr_html_(self) -> str:
+        from ulam.results.html import as_view
+
+        return as_view(self._page())
+
+    def _page(self) -> Page:
+        heading, paragraphs = [*self.heading, self.method], self._paragraphs()
+        own = paragraphs[: len(paragraphs) - len(self.problems) - len(self.notes)]
+        return Page(heading, [self._table()], own, self.problems, self.notes)
 
     def _table(self) -> list[list[str]]:
         return [["", *self._titles()], *([e.name, *self._cells(e)] for e in self.estimates)]
@@ -187,8 +235,8 @@ class Result:
         return ""
 
     def _paragraphs(self) -> list[str]:
-        problems = [f"Problem ({p.code}): {p.message}" for p in self.problems]
-        return problems + [f"Note: {note}" for note in self.notes]
+        """A tool puts its own before these."""
+        return Page([], [], [], self.problems, self.notes).cautions()
 
 
 def _users_stack_level() -> int:

@@ -1,14 +1,16 @@
 """Lays a result out as plain text."""
 
-import itertools
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+
+from ulam.results.page import Page, Table, squared
 
 _WIDTH = 92
 
 
-def page(heading: Iterable[str], table: Sequence[Sequence[str]], paragraphs: Iterable[str]) -> str:
-    sections = [_wrapped(heading), _aligned(table), _wrapped(paragraphs)]
+def as_text(page: Page) -> str:
+    closing = _wrapped([*page.paragraphs, *page.cautions()])
+    sections = [_wrapped(page.heading), *map(_aligned, page.tables), closing]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
@@ -19,17 +21,16 @@ def _wrapped(paragraphs: Iterable[str]) -> list[str]:
     ]
 
 
-def _aligned(table: Sequence[Sequence[str]]) -> list[str]:
-    rows = [[printable(cell) for cell in row] for row in table]
-    widths = [max(map(len, column)) for column in itertools.zip_longest(*rows, fillvalue="")]
-    return [
-        "   ".join(
-            cell.ljust(width) for cell, width in zip(row, widths, strict=False) if width
-        ).rstrip()
-        for row in rows
-    ]
+def _aligned(table: Table) -> list[str]:
+    rows = [list(map(printable, row)) for row in squared(table)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["   ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def printable(text: str) -> str:
     """Spell out control characters, so that a column's name cannot drive the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def page(heading: list[str], table: Table, paragraphs: list[str]) -> str:
+    return as_text(Page(heading, [table] if table else [], paragraphs, [], []))

@@ -1,0 +1,100 @@
+"""What one command reads and writes. It keeps an output from taking another file's place."""
+
+import contextlib
+import hashlib
+import itertools
+import os
+import shlex
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from ulam.engine.files import as_path
+from ulam.errors import InputError
+
+_OUTPUT_OPTIONS = ("plot", "report", "save", "checkpoint")
+
+current: ContextVar["Invocation"] = ContextVar("invocation")
+
+
+class Invocation:
+    """`words` are the subcommand and its arguments as typed, and `options` their parsed values."""
+
+    def __init__(self, words: Sequence[str], options: Mapping[str, Any]) -> None:
+        self._words, self._options = words, options
+        self._outputs = {
+            f"--{name}": as_path(options[name])
+            for name in _OUTPUT_OPTIONS
+            if options.get(name) is not None
+        }
+        self._inputs: dict[str, str] = {}
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        """Refuse outputs that cannot be written, before any work is done."""
+        for flag, path in self._outputs.items():
+            if obstacle := _obstacle(path):
+                raise InputError(f"{flag} cannot write {str(path)!r}: {obstacle}")
+        for (flag, path), (other, twin) in itertools.combinations(self._outputs.items(), 2):
+            if _is_same(path, twin):
+                raise InputError(f"{flag} and {other} both write {str(twin)!r}. Rename one.")
+        token = current.set(self)
+        try:
+            yield
+        finally:
+            current.reset(token)
+
+    def reads(self, name: str) -> None:
+        """Note an input, before it is read. It is ``-`` for standard input."""
+        source = Path("/dev/stdin") if name == "-" else as_path(name)
+        if not os.path.isfile(source):  # noqa: PTH113 - Path's own raises on a name too long.
+            return  # A pipe can be read only once, and the reader reports a missing file.
+        for flag, path in self._outputs.items():
+            if _is_same(source, path):
+                raise InputError(
+                    f"{flag} {str(path)!r} would overwrite the input {name!r}. Choose another name."
+                )
+        if "--report" in self._outputs and name != "-":
+            with contextlib.suppress(OSError), source.open("rb") as file:
+                self._inputs[name] = hashlib.file_digest(file, "sha256").hexdigest()
+
+    def record(self, seed: int | None) -> dict[str, str]:
+        """For a report: the command that repeats the run, and each input's hash."""
+        words = ["ulam", *self._words]
+        if seed is not None and self._options.get("seed", seed) is None:
+            end = words.index("--") if "--" in words else len(words)
+            words[end:end] = ["--seed", str(seed)]
+        files = {f"File {name}": f"SHA-256 {digest}" for name, digest in self._inputs.items()}
+        return {"Command": shlex.join(words), **files}
+
+
+def reads(name: str) -> str:
+    """The name of an input file, once the running command has made sure to spare it."""
+    current.get().reads(name)
+    return name
+
+
+def _obstacle(path: Path) -> str | None:
+    real = Path(os.path.realpath(path))
+    try:
+        if path.is_dir():
+            return "it is a folder. Name a file inside it."
+        if path.exists() and not os.access(path, os.W_OK):
+            return "it is read-only. Choose another name."
+        if path.exists() and not path.is_file():
+            return None  # A device or a pipe needs no room beside it.
+        if not real.parent.is_dir():
+            return "there is no such folder. Create it first."
+    except OSError as error:
+        return f"{error.strerror}. Choose another place."
+    return None if os.access(real.parent, os.W_OK) else "its folder is read-only. Choose another."
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    if one.exists() and other.exists():
+        return one.is_file() and one.samefile(other)
+    paths = [os.path.realpath(path) for path in (one, other)]
+    # The usual disks of macOS and Windows ignore case.
+    return len(set(map(str.casefold, paths) if sys.platform != "linux" else paths)) == 1
