@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from ulam.arrays import Floats
 from ulam.results.drawing import (
@@ -31,6 +32,7 @@ _MOST_BINS = 100
 _MOST_IN_A_CORNER = 8
 _MOST_DOTS = 3000
 _CONTOURS = (0.95, DEFAULT_LEVEL)
+_SHADES = ["#CCE3F0", "#80B8D8"]
 
 
 def bin_edges(quantile: Callable[[Floats], Any], count: int, *, is_whole: bool) -> Floats:
@@ -91,14 +93,10 @@ def draw_corner(draws: Draws, noun: str) -> Figure:
             panel.xaxis.label.set(visible=row == count - 1, size="small")
             panel.tick_params(labelsize="small", labelleft=not column, labelbottom=row == count - 1)
             panel.tick_params("x", labelrotation=45 * (count > 2))
-    key = figure.add_subplot(grid[0, -1])
-    key.set_axis_off()
-    if any(len(panel.collections) for panel in figure.axes):
-        key.plot([], color=BLUE, label=label("68% and 95% contours"))
-    handles = [h for p in (diagonal[0], key) for h in p.get_legend_handles_labels()[0]]
-    key.legend(handles=handles, loc="upper right", frameon=False, fontsize="small").set_in_layout(
-        False
-    )
+    key = diagonal[0].get_legend_handles_labels()[0]
+    if any(panel.collections for panel in figure.axes):
+        key.append(Patch(facecolor=_SHADES[0], ec=BLUE, label=label("68% and 95% of them")))
+    figure.legend(handles=key, loc="upper right", bbox_to_anchor=(0.98, 0.94), frameon=False)
     admit_omissions(figure, count, len(varying))
     return figure
 
@@ -145,7 +143,7 @@ def _cloud(panel: Any, points: Floats, view: Floats) -> None:
     if contours := _contours((in_view - low) / span, points.shape[1]):
         grid, density, heights = contours
         x, y = low[:, :, None] + span[:, :, None] * grid
-        shades = ["#CCE3F0", "#80B8D8"][-len(heights) :]
+        shades = _SHADES[-len(heights) :]
         panel.contourf(x, y, density, [*heights, math.inf], colors=shades, zorder=2)
         panel.contour(x, y, density, heights, colors=BLUE, linewidths=0.8, zorder=2)
 
