@@ -16,6 +16,7 @@ from ulam.cli.integrate import integrate, volume
 from ulam.cli.markov import markov
 from ulam.cli.propagate import propagate
 from ulam.cli.sample import sample
+from ulam.cli.show import show
 from ulam.version import __version__
 
 app = typer.Typer(
@@ -24,7 +25,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _subcommand in (fit, estimate, integrate, volume, draw, propagate, markov, sample):
+for _subcommand in (fit, estimate, integrate, volume, draw, propagate, markov, sample, show):
     app.command(cls=Command, no_args_is_help=True)(with_groups(_subcommand))
 
 

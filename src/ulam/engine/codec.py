@@ -6,6 +6,7 @@ Decoding builds nothing but these, and checks each field against its annotation.
 import functools
 import inspect
 import math
+import sys
 import types
 import typing
 from collections import abc
@@ -18,11 +19,15 @@ import numpy as np
 from ulam.errors import InputError
 
 TAG = "$type"
-ARRAY_KINDS = "biufc"
+ARRAY_KINDS = "biuf"
 
 Class = TypeVar("Class", bound=type)
 Upgrade: TypeAlias = Callable[[str, dict[str, Any]], tuple[str, dict[str, Any]]]
 """Gives an object's name and decoded fields as the next version of the format has them."""
+
+
+class UnknownType(ValueError):
+    """Its argument is a name that no class is stored under."""
 
 
 @dataclass(frozen=True)
@@ -36,15 +41,8 @@ class StoredType:
     @functools.cached_property
     def fields(self) -> dict[str, Any]:
         """The annotation of each stored field."""
-        # A module may import a stored class only for type checkers.
-        known = {kind.cls.__name__: kind.cls for kind in TYPES.values()}
-        hints = {}
-        for name in inspect.signature(self.cls).parameters.keys() - set(self.omit):
-            owner = next(c for c in self.cls.__mro__ if name in inspect.get_annotations(c))
-            one = types.SimpleNamespace(__annotations__={name: owner.__annotations__[name]})
-            scope = known | vars(inspect.getmodule(owner))
-            hints[name] = typing.get_type_hints(one, scope)[name]
-        return {n: hints[n] for n in inspect.signature(self.cls).parameters if n in hints}
+        names = [name for name in inspect.signature(self.cls).parameters if name not in self.omit]
+        return {name: _annotation(self.cls, name) for name in names}
 
     def build(self, fields: dict[str, Any]) -> Any:
         for name, value in fields.items():
@@ -86,8 +84,9 @@ def stored(
 
 @dataclass
 class Encoder:
-    arrays: dict[int, tuple[str, np.ndarray]] = field(default_factory=dict)
-    """Each array met, once, with the name of its file."""
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    """Each array met, once, by the name of its file."""
+    _names: dict[int, str] = field(default_factory=dict)
 
     def __call__(self, value: Any) -> Any:
         if isinstance(value, np.generic):
@@ -100,7 +99,8 @@ class Encoder:
             form = kind.cls.of(value) if kind.is_stand_in else value
             return {TAG: kind.name} | {name: self(getattr(form, name)) for name in kind.fields}
         if isinstance(value, np.ndarray) and value.dtype.kind in ARRAY_KINDS:
-            name, _ = self.arrays.setdefault(id(value), (f"arrays/{len(self.arrays)}.npy", value))
+            name = self._names.setdefault(id(value), f"arrays/{len(self.arrays)}.npy")
+            self.arrays[name] = value
             return {TAG: "array", "file": name}
         if isinstance(value, list):
             return list(map(self, value))
@@ -110,7 +110,10 @@ class Encoder:
             if TAG not in value and all(isinstance(key, str) for key in value):
                 return {key: self(entry) for key, entry in value.items()}
             return {TAG: "mapping", "items": [[self(k), self(v)] for k, v in value.items()]}
-        raise InputError(f"A {type(value).__name__} cannot be saved. Save its to_dict() or arrays.")
+        raise InputError(
+            f"A value of type {type(value).__name__} cannot be saved. A file holds Ulam's own "
+            "results, numbers, text and arrays."
+        )
 
 
 @dataclass
@@ -140,8 +143,17 @@ class Decoder:
         for upgrade in self.upgrades:
             name, fields = upgrade(name, fields)
         if name not in TYPES or (self.lasting_only and not TYPES[name].is_lasting):
-            raise ValueError(f"it holds an unknown type, {name!r}")
+            raise UnknownType(name)
         return TYPES[name].build(fields)
+
+
+def _annotation(cls: type, name: str) -> Any:
+    """One at a time, since those of omitted fields may name what is never imported."""
+    owner = next(base for base in cls.__mro__ if name in inspect.get_annotations(base))
+    holder = types.SimpleNamespace(__annotations__={name: owner.__annotations__[name]})
+    # A stored class may be imported for type checkers alone.
+    scope = {kind.cls.__name__: kind.cls for kind in TYPES.values()}
+    return typing.get_type_hints(holder, scope | vars(sys.modules[owner.__module__]))[name]
 
 
 def _conforms(value: Any, hint: Any) -> bool:

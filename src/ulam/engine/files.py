@@ -6,7 +6,6 @@ import io
 import os
 import secrets
 import stat
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -38,13 +37,15 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
     """
     target = as_path(path)
     try:
+        if os.fsdecode(path).endswith(("/", os.sep)) or target.is_dir():
+            raise IsADirectoryError(errno.EISDIR, "It is a folder")
         old = target.stat() if target.exists() else None
         stream = _standard_stream(old) if old else None
         if old is None or (stream is None and stat.S_ISREG(old.st_mode)):
             yield from _replace(Path(os.path.realpath(target)), old)
         else:
             yield (finished := io.BytesIO())
-            sys.stdout.flush()
+            print(end="", flush=True)  # What was printed comes first.
             with open(stream or target, "wb", closefd=stream is None) as file:
                 file.write(finished.getbuffer())
     except OSError as error:
@@ -68,7 +69,8 @@ def _standard_stream(status: os.stat_result) -> int | None:
 
 
 def _replace(target: Path, old: os.stat_result | None) -> Iterator[BinaryIO]:
-    if old and not os.access(target, os.W_OK):
+    # The system would allow it, since only the folder is written to.
+    if old and not (old.st_mode & 0o222 and os.access(target, os.W_OK)):
         raise PermissionError(errno.EACCES, "It is read-only")
     partial = target.with_name(f".ulam-{secrets.token_hex(8)}.partial")
     mode = 0o600 if old else 0o666

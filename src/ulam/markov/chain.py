@@ -19,7 +19,7 @@ from ulam.markov.sources import labelled_matrix
 from ulam.markov.states import some
 from ulam.markov.summary import Summary, summarise
 from ulam.markov.validation import non_negative, stochastic
-from ulam.results.level import DEFAULT_LEVEL, check_level, percent
+from ulam.results.level import DEFAULT_LEVEL, check_level
 from ulam.results.result import Result
 
 if TYPE_CHECKING:
@@ -272,13 +272,9 @@ class MarkovChain(ChainAlgebra):
         """The stationary law, beside the transition diagram if there are at most ten states."""
         from ulam.markov import plots
 
-        bars, title = None, "Stationary law"
-        if self._structure.closed.sum() > 1:
-            title += " of each closed class"
-        elif isinstance(self, Result):
-            bars = np.transpose([e.interval() for e in self.estimates[: len(self.states)]])
-            title += f", with {percent(self.level)} intervals"
-        return plots.overview(self._structure.matrix, self.states, self._class_laws, bars, title)
+        structure, estimates = self._structure, self.estimates if isinstance(self, Result) else []
+        closed = int(structure.closed.sum())
+        return plots.overview(structure.matrix, self.states, self._class_laws, closed, estimates)
 
     def plot_ensemble(self, size: int, steps: int, *, start: Any = None, rng: Rng = None) -> Figure:
         """A simulated `ensemble` over the master equation's curves, for up to eight states."""

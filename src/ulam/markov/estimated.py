@@ -2,15 +2,18 @@
 
 import itertools
 from collections.abc import Hashable
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 import numpy as np
 
 from ulam.arrays import Flags, Floats
+from ulam.engine.codec import stored
 from ulam.engine.linalg import norms, triangular_factor
 from ulam.engine.scheduler import Scheduler
 from ulam.errors import InputError
 from ulam.markov import posterior
+from ulam.markov.algebra import ChainAlgebra
 from ulam.markov.chain import MarkovChain
 from ulam.markov.dense_elimination import stationary_laws
 from ulam.markov.limits import require_room, whole
@@ -158,6 +161,47 @@ class EstimatedChain(MarkovChain, Result):
 
     def _named(self, flags: Flags) -> str:
         return some(list(map(repr, self._states.among(flags))))
+
+
+@stored("estimated-chain", stands_for=EstimatedChain)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class SavedChain(Result):
+    """An estimated chain as plain data. States without names are None."""
+
+    states: list[Any] | None
+    matrix: Floats
+    matrix_errors: Floats
+    counts: Floats
+
+    @classmethod
+    def of(cls, chain: EstimatedChain) -> Self:
+        states = None if isinstance(chain.states, range) else list(map(_storable, chain.states))
+        entries = {field.name: getattr(chain, field.name) for field in fields(cls)}
+        entries["states"] = states
+        return cls(**entries)
+
+    def restored(self) -> EstimatedChain:
+        size = len(self.counts)
+        if not self.matrix.shape == self.matrix_errors.shape == self.counts.shape == (size, size):
+            raise ValueError("the chain's matrices differ in shape")
+        if not ((self.matrix >= 0).all() and np.allclose(self.matrix.sum(axis=1), 1)):
+            raise ValueError("the chain's matrix does not hold probabilities")
+        chain, entries = object.__new__(EstimatedChain), dict(vars(self))
+        matrix = np.ascontiguousarray(entries.pop("matrix"), float)
+        ChainAlgebra.__init__(chain, matrix, States(size, entries.pop("states")))
+        vars(chain).update(entries)
+        return chain
+
+
+def _storable(label: Hashable) -> Any:
+    """Any other name, such as a date, is saved as its text, by which the original is found too."""
+
+    def is_plain(part: Any) -> bool:
+        if type(part) is tuple:
+            return all(map(is_plain, part))
+        return part is None or type(part) in (str, int, float, bool)
+
+    return label if is_plain(label) else str(label)
 
 
 def _factor(draws: Floats, estimates: list[Estimate]) -> Floats:

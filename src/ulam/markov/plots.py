@@ -14,6 +14,8 @@ from ulam.arrays import Floats
 from ulam.markov import matrices
 from ulam.markov.matrices import Matrix
 from ulam.results.drawing import BLUE, GREY, PALETTE, label, panels
+from ulam.results.estimate import Estimate
+from ulam.results.level import percent
 
 MOST_STATES_DRAWN = 10
 
@@ -24,9 +26,15 @@ _LINEAR_RANGE = 1e4
 
 
 def overview(
-    matrix: Matrix, states: Sequence[Any], law: Floats, bars: Floats | None, title: str
+    matrix: Matrix, states: Sequence[Any], law: Floats, closed: int, estimates: Sequence[Estimate]
 ) -> Figure:
-    """`bars` holds the low and high ends of the law's intervals."""
+    """`law` is that within each of the `closed` classes. An exact chain has no `estimates`."""
+    bars, title = None, "Stationary law"
+    if closed > 1:
+        title += " of each closed class"
+    elif estimates:
+        bars = np.transpose([estimate.interval() for estimate in estimates[: len(states)]])
+        title += f", with {percent(estimates[0].level)} intervals"
     has_diagram = len(states) <= MOST_STATES_DRAWN
     figure, axes = panels(1, 1 + has_diagram, (5.5, 5) if has_diagram else (7, 4))
     if has_diagram:

@@ -20,6 +20,8 @@ from ulam.results.text import page
 from ulam.statistics.intervals import Student
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from ulam.markov.chain import MarkovChain
 
 _MOST_ROWS, _MOST_CLASSES = 50, 6
@@ -51,6 +53,21 @@ class Summary(Result):
     def to_dict(self) -> dict[str, Any]:
         columns = {title: list(map(finite_or_none, v)) for title, v in self.columns.items()}
         return super().to_dict() | {"states": list(self.states), **self.facts, "columns": columns}
+
+    def plot(self) -> Figure:
+        """The stationary law, beside the transition diagram if there are at most ten states."""
+        from ulam.markov.plots import overview
+
+        closed = self.facts["closed_classes"]
+        if len(closed) == 1:
+            law = self.values[: len(self.states)]
+        else:  # The column is left out if every class is one absorbing state.
+            is_absorbing = np.isin(self.states, [members[0] for members in closed])
+            law = self.columns.get("stationary in its class", is_absorbing.astype(float))
+        estimates = self.estimates if self.errors.any() else []
+        return overview(
+            np.array(self.facts.get("matrix")), self.states, law, len(closed), estimates
+        )
 
     def __repr__(self) -> str:
         law = self.estimates[: len(self.states)] if self.states[0] in self else []

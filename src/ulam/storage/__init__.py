@@ -1,12 +1,12 @@
-"""Opens saved results of every kind."""
+"""Opens saved results of every kind. To add one, mark it `stored`, and list its module here."""
 
 import importlib
+from typing import Any
 
 from ulam.engine import archive
-from ulam.engine.files import FilePath, as_path
-from ulam.results.result import Result
+from ulam.engine.files import FilePath
+from ulam.storage.checks import check_result
 
-# Importing these registers every `stored` type.
 HOMES = [
     "ulam.results.comparison",
     "ulam.resampling.results",
@@ -19,12 +19,17 @@ HOMES = [
 ]
 
 
-def load(path: FilePath) -> Result:
-    """Open a result that was saved by ``result.save``, in this release or an earlier one."""
+def load(path: FilePath) -> Any:
+    """Open a result that was saved by this release or an earlier one.
+
+    It comes back whole, as the `Result` of the kind that was saved. A file holds only numbers and
+    text, so opening one runs nothing.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, no saved result, or from a later release.
+    """
     for home in HOMES:
         importlib.import_module(home)
-    result = archive.read(path, "result", lasting_only=True)
-    with archive.blaming(as_path(path)):
-        if not isinstance(result, Result):
-            raise ValueError("it holds no result")
-    return result
+    return archive.read(path, "result", lasting_only=True, check=check_result)
