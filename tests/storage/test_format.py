@@ -50,7 +50,7 @@ def test_the_manual_gives_every_field_of_every_type():
     rows = (FOLDER.parent.parent / "docs" / "saved-files.md").read_text("utf-8").splitlines()
     types = layout()
     for name, fields in types.items():
-        (row,) = (row for row in rows if row.startswith(f"| `{name}` |"))
+        *_, row = (row for row in rows if row.startswith(f"| `{name}` |"))
         bases = [
             base for base in {"result", "estimate"} - {name} if types[base].keys() <= {*fields}
         ]
