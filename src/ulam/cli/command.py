@@ -32,10 +32,9 @@ class Command(TyperCommand):
         compiler.setLevel(logging.INFO)
         compiler.addHandler(announcer)
         try:
-            with (
-                Invocation(ctx.meta["ulam.words"], ctx.params).running(),
-                warnings.catch_warnings(),
-            ):
+            files = [p.name for p in self.params if p.metavar in ("FILE", "TABLE") and p.name]
+            invocation = Invocation(ctx.meta["ulam.words"], ctx.params)
+            with invocation.running(files), warnings.catch_warnings():
                 warnings.simplefilter("ignore", UnreliableResultWarning)  # The output has them.
                 return super().invoke(ctx)
         except InputError as error:

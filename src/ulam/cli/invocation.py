@@ -32,14 +32,17 @@ class Invocation:
         self._inputs: dict[str, str] = {}
 
     @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
-        """Refuse outputs that cannot be written, before any work is done."""
+    def running(self, files: Sequence[str]) -> Iterator[None]:
+        """Refuse bad outputs before any work. Of the options in `files`, the rest are inputs."""
         for flag, path in self._outputs.items():
             if obstacle := _obstacle(path):
                 raise InputError(f"{flag} cannot write {str(path)!r}: {obstacle}")
         for (flag, path), (other, twin) in itertools.combinations(self._outputs.items(), 2):
             if _is_same(path, twin):
                 raise InputError(f"{flag} and {other} both write {str(twin)!r}. Rename one.")
+        for option in files:
+            if option not in _OUTPUT_OPTIONS and self._options[option] is not None:
+                self.reads(str(self._options[option]))
         token = current.set(self)
         try:
             yield
@@ -56,7 +59,7 @@ class Invocation:
                 raise InputError(
                     f"{flag} {str(path)!r} would overwrite the input {name!r}. Choose another name."
                 )
-        if "--report" in self._outputs and name != "-":
+        if "--report" in self._outputs and name not in ("-", *self._inputs):
             with contextlib.suppress(OSError), source.open("rb") as file:
                 self._inputs[name] = hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 
 from ulam.distributions.continuous import Normal, StudentT
 from ulam.propagation.result import Output
-from ulam.results.drawing import BLUE, GREEN, ORANGE, grid_of_panels, set_scale
+from ulam.results.drawing import BLUE, GREEN, ORANGE, grid_of_panels, label, set_scale
 from ulam.results.histograms import bin_edges
+from ulam.results.latex import typeset
 from ulam.results.level import percent
 
 
@@ -34,18 +35,12 @@ def draw_outputs(outputs: Sequence[Output]) -> Figure:
             shape = Normal() if dof == math.inf else StudentT(dof)
             density = np.exp(shape.logpdf((x - linear.value) / linear.error)) / linear.error
             panel.plot(x, density, color=ORANGE, label="linear")
-        top, interval = heights.max(), f"{percent(output.level)} interval"
+        top, interval = heights.max(), label(f"{percent(output.level)} interval")
         panel.vlines(output.interval(), 0, 1.05 * top, GREEN, "dashed", label=interval)
         set_scale(panel.xaxis, output.label, edges[0], edges[-1])
-        set_scale(panel.yaxis, "density", 0, 1.35 * top)
+        set_scale(panel.yaxis, "density", 0, 1.15 * top)
         median = "" if output.has_variance else "median "
-        panel.set_title(f"{median}{output}", fontsize="medium")
-        panel.legend(
-            frameon=False,
-            fontsize="small",
-            ncols=3,
-            loc="upper right",
-            columnspacing=1,
-            handlelength=1.2,
-        )
+        panel.set_title(typeset(f"{median}{output}"), fontsize="medium")
+    key = max((panel.get_legend_handles_labels() for panel in axes), key=lambda key: len(key[0]))
+    figure.legend(*key, loc="outside lower center", ncols=3, frameon=False)
     return figure

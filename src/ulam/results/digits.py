@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 _LOPSIDED_RATIO = 1.2
+_SWOLLEN_RATIO = 10
 _FLOAT_DIGITS = 16
 _EXACT_DIGITS = 10
 
@@ -35,7 +36,9 @@ class Digits:
         """Two digits of the error, or of each side of a lopsided one-sigma interval."""
         sides = interval[1] - value, value - interval[0]
         is_lopsided = min(sides) >= 0 and max(sides) > _LOPSIDED_RATIO * min(sides)
-        errors = sides if is_lopsided else (error,) if error != 0 else ()
+        # A few wild draws can swell the error until its digits would hide the value and interval.
+        is_swollen = min(sides) > 0 and error > _SWOLLEN_RATIO * max(sides)
+        errors = sides if is_lopsided or is_swollen else (error,) if error != 0 else ()
         sizes = [size for size in errors if 0 < size < math.inf]
         magnitude = _place(max([abs(value) if math.isfinite(value) else 0.0, *sizes]))
         if sizes:

@@ -3,13 +3,13 @@
 import contextlib
 import io
 import math
+import re
 import textwrap
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
 import matplotlib
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 
@@ -37,6 +37,11 @@ class _ShownOnce(Figure):
         return super()._repr_html_()
 
 
+class _BareTicks(ScalarFormatter):
+    def get_offset(self) -> str:
+        return ""
+
+
 def new_figure(width: float, height: float) -> Figure:
     """An empty figure, in inches. It belongs to pyplot, unless it is drawn for `rendered`."""
     if _is_offscreen.get():
@@ -62,7 +67,8 @@ def grid_of_panels(count: int, height: float = 3.0) -> tuple[Figure, Any]:
     shown = min(count, MAX_PANELS)
     columns = min(shown, 2 if shown <= 4 else 3)
     size = (5.5, 1.15 * height) if shown == 1 else (3.8, height)
-    figure, axes = panels(-(-shown // columns), columns, size)
+    gaps = {"wspace": 0.08, "hspace": 0.1}
+    figure, axes = panels(-(-shown // columns), columns, size, gridspec_kw=gaps)
     for spare in axes[shown:]:
         spare.remove()
     admit_omissions(figure, shown, count)
@@ -96,16 +102,15 @@ def set_scale(axis: Any, name: str, low: float, high: float, width: int = 30) ->
         offset = round(float(low + span / 2), -math.floor(math.log10(span)) - 1)
         text += f" {'−' if offset > 0 else '+'} {abs(offset):.15g}"
     exponent = math.floor(math.log10(max(abs(low - offset), abs(high - offset))))
-    formatter = ScalarFormatter(useOffset=offset or False)
+    formatter = _BareTicks(useOffset=offset or False)
     if -3 <= exponent <= 4:
         formatter.set_scientific(False)
     else:
         formatter.set_powerlimits((exponent, exponent))
-        text = text if name.isidentifier() and not offset else f"({text})"
+        text = text if re.fullmatch(r"\w+(\(\w+\))?", text) else f"({text})"
         text += label(f" / 10{str(exponent).translate(_SUPERSCRIPTS)}")
     axis.set_major_locator(MaxNLocator(max(width // 6, 4), steps=[1, 2, 5, 10], min_n_ticks=2))
     axis.set_major_formatter(formatter)
-    axis.get_offset_text().set_visible(False)
     axis.set_label_text(text)
 
 
@@ -118,7 +123,7 @@ def widened(low: float, high: float) -> tuple[float, float]:
 def rendered(draw: Callable[[], Figure], form: str) -> bytes:
     """The content of a figure's file. It needs no display, and leaves nothing in pyplot."""
     content = io.BytesIO()
-    with _offscreen(), np.errstate(all="ignore"):
+    with _offscreen():
         figure = draw()
         dots = min(_DOTS_AN_INCH, _MOST_DOTS_ACROSS / figure.get_figwidth())
         # Journals refuse Matplotlib's default Type 3 fonts.

@@ -23,6 +23,7 @@ from ulam.results.drawing import (
     widened,
 )
 from ulam.results.estimate import Estimate
+from ulam.results.latex import typeset
 from ulam.results.level import DEFAULT_LEVEL, percent
 
 Draws: TypeAlias = Mapping[Estimate, Floats]
@@ -56,7 +57,7 @@ def draw_histograms(draws: Draws, noun: str) -> Figure:
     figure, axes = grid_of_panels(len(draws))
     for panel, (estimate, values) in zip(axes, draws.items(), strict=False):
         set_scale(panel.xaxis, estimate.name, *_histogram(panel, estimate, values, noun))
-        panel.set_title(label(_typeset(estimate)), size="medium")
+        panel.set_title(typeset(str(estimate)), size="medium")
         if panel.get_subplotspec().is_first_col():
             panel.set_ylabel(noun)
     figure.legend(
@@ -71,15 +72,23 @@ def draw_corner(draws: Draws, noun: str) -> Figure:
     if len(varying) == 1:
         return draw_histograms(varying, noun)
     shown = list(varying.items())[:_MOST_IN_A_CORNER]
-    count, side = len(shown), max(1.7 * len(shown), 5.5)
+    count, side = len(shown), max(1.6 * len(shown) + 0.5, 5.5)
     figure = new_figure(side, side)
     grid = figure.add_gridspec(count, count)
     diagonal = [figure.add_subplot(grid[k, k]) for k in range(count)]
     views = [_histogram(p, *quantity, noun) for p, quantity in zip(diagonal, shown, strict=True)]
     for row, (estimate, values) in enumerate(shown):
-        title = f"{short_label(estimate.name, 20)}\n{label(_typeset(estimate))}"
-        diagonal[row].set_title(title, size="small")
-        diagonal[row].title.set_in_layout(row == 0)  # The others have an empty cell to stand in.
+        title = f"{short_label(estimate.name, 20)}\n{typeset(str(estimate))}"
+        above: dict[str, Any] = {
+            "xytext": (0, 4),
+            "textcoords": "offset points",
+            "ha": "center",
+            "va": "bottom",
+        }
+        # Only the first needs room made for it: the others stand in an empty cell.
+        diagonal[row].annotate(
+            title, (0.5, 1), xycoords="axes fraction", size="small", in_layout=not row, **above
+        )
         diagonal[row].set_yticks([])
         for column, (other, across) in enumerate(shown[: row + 1]):
             panel = diagonal[row]
@@ -105,10 +114,6 @@ def _varying(draws: Draws) -> Draws:
     """A fixed quantity has nothing to show, unless there is no other."""
     varying = {e: values for e, values in draws.items() if (values != values[:1]).any()}
     return varying or dict([next(iter(draws.items()))])
-
-
-def _typeset(estimate: Estimate) -> str:
-    return str(estimate).replace("-", "−")
 
 
 def _histogram(panel: Any, estimate: Estimate, values: Floats, noun: str) -> tuple[float, float]:
@@ -165,7 +170,7 @@ def _contours(points: Floats, total: int) -> tuple[Floats, Floats, Floats] | Non
     white = np.linalg.solve(shear, points - centre)
     edges, step = np.linspace(-reach, reach, cells + 1, retstep=True)
     counts = np.histogram2d(white[0], white[1], [edges, edges])[0]
-    density = gaussian_filter(counts, 0.8 * total ** (-1 / 6) / step, mode="constant")
+    density = gaussian_filter(counts, total ** (-1 / 6) / step, mode="constant")
     at_points = np.sort(map_coordinates(density, (white + reach) / step - 0.5, order=1))[::-1]
     heights = np.unique([at_points[k] for p in _CONTOURS if (k := int(p * total)) < len(at_points)])
     middles = np.meshgrid(edges[1:] - step / 2, edges[1:] - step / 2, indexing="ij")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import jinja2
 
+from ulam.errors import listed
 from ulam.results.digits import pieces
 from ulam.results.page import Page, is_starred, squared
 from ulam.results.text import printable
@@ -45,10 +46,13 @@ def as_report(result: "Result", figures: "Figures", origin: Mapping[str, str]) -
     from ulam.results.drawing import rendered
 
     page = result._page()
-    images = [_image(title, rendered(draw, "png")) for title, draw in figures.items()]
+    # A model's formula makes a title. A sentence such as "30 rows." says less than the names.
+    title = page.heading[0]
+    title = listed(result.names) if title.endswith(".") and 0 < len(result) <= 4 else title
+    images = [_image(caption, rendered(draw, "png")) for caption, draw in figures.items()]
     return _TEMPLATES.get_template("report.html").render(
-        title=page.heading[0],
-        page=page._replace(heading=page.heading[1:]),
+        title=title,
+        page=page._replace(heading=[line for line in page.heading if line != title]),
         images=images,
         record={**origin, **_record(result)},
     )

@@ -1,13 +1,15 @@
 """Lays a result out as a LaTeX table, which needs no package and holds only ASCII."""
 
+import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ulam.results.digits import pieces
 from ulam.results.page import Page, Starred, is_starred, squared
 from ulam.results.text import printable
 
-_ROWS_A_PAGE = 36
+_LINES_A_PAGE = 36
+_SPAN = re.compile(r"(-?[\d.]+)e(-?\d+) to (-?[\d.]+)e\2")
 _RULE = r"\noalign{\smallskip}\hline\noalign{\smallskip}"
 
 _GREEK = dict(
@@ -53,57 +55,82 @@ _CHARACTERS = {
     "£": r"\pounds{}",
     "‰": r"\textperthousand{}",
 }
-_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
-        "`'^~=u.\"rHvdc",
-        strict=True,
-    )
-)
+# Each combining mark's command in text, and in mathematics.
+_ACCENTS = {
+    "\u0300": ("`", "grave"),
+    "\u0301": ("'", "acute"),
+    "\u0302": ("^", "hat"),
+    "\u0303": ("~", "tilde"),
+    "\u0304": ("=", "bar"),
+    "\u0306": ("u", "breve"),
+    "\u0307": (".", "dot"),
+    "\u0308": ('"', "ddot"),
+    "\u030a": ("r", "mathring"),
+    "\u030b": ("H", "ddot"),
+    "\u030c": ("v", "check"),
+    "\u0327": ("c", "underline"),
+}
 _SCRIPTS = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 
 
 def escape(text: str) -> str:
     """Text that typesets as itself. A letter that LaTeX's fonts lack becomes its code point."""
-    letters: list[str] = []
-    for character in unicodedata.normalize("NFD", printable(text)):
-        if character in _ACCENTS and letters:
-            letters[-1] = f"\\{_ACCENTS[character]}{{{letters[-1]}}}"
-        else:
-            # Two hyphens would join into a dash.
-            letters.append(
-                "{}-" if [*letters[-1:], character] == ["-", "-"] else _typeset(character)
-            )
-    return "".join(letters)
+    text = unicodedata.normalize("NFC", printable(text)).replace(" -> ", " → ")
+    # A hyphen that follows no word is a minus sign, and two hyphens would join into a dash.
+    text = re.sub(r"(?<!\w)-", "−", text)
+    return "".join(map(_letter, re.findall(f".[{''.join(_ACCENTS)}]*", text)))
 
 
-def _typeset(character: str) -> str:
-    if character in _CHARACTERS or character.isascii():
-        return _CHARACTERS.get(character, character)
-    if (plain := unicodedata.normalize("NFKD", character)) == character:
-        return f"{{[U+{ord(character):04X}]}}"
-    script = _SCRIPTS.get(unicodedata.decomposition(character).partition(" ")[0], "")
-    return f"{script}{{{escape(plain)}}}"
+def _letter(letter: str) -> str:
+    """A character, with any accents that follow it."""
+    if letter in _CHARACTERS or letter.isascii():
+        return _CHARACTERS.get(letter, letter)
+    *bare, mark = list(unicodedata.normalize("NFD", letter))
+    if bare and mark in _ACCENTS:
+        base, (in_text, in_mathematics) = _letter("".join(bare)), _ACCENTS[mark]
+        if symbol := re.fullmatch(r"\$([^$^]+)\$", base):
+            return f"$\\{in_mathematics}{{{symbol[1]}}}$"
+        return f"\\{in_text}{{{base}}}"
+    if (plain := unicodedata.normalize("NFKC", letter)) == letter:
+        return "".join(f"{{[U+{ord(character):04X}]}}" for character in letter)
+    script = _SCRIPTS.get(unicodedata.decomposition(letter[0]).partition(" ")[0], "")
+    return f"{script}{{{escape(plain)}}}" if script else escape(plain)
 
 
 def as_latex(page: Page, caption: str | None, label: str | None) -> str:
     """A `table` with the problems and notes under it; several, if it would overrun a page."""
     if caption is None:
         caption = " ".join(escape(line.removesuffix(".") + ".") for line in page.heading)
-    opening = [f"\\caption{{{caption}}}", *([f"\\label{{{label}}}"] if label else [])]
-    parts = [
-        _tabular(titles, rows[start : start + _ROWS_A_PAGE])
-        for titles, *rows in map(squared, page.tables)
-        for start in range(0, len(rows), _ROWS_A_PAGE)
+    opening = [
+        f"\\caption{{{caption}}}",
+        *([f"\\label{{{label}}}"] if label else []),
+        r"\smallskip",
     ]
-    if sum(map(len, page.tables)) <= _ROWS_A_PAGE:
-        parts = ["\n\\par\\medskip\n".join(parts)]
     remarks = [_paragraph(text) for text in [*page.paragraphs, *page.cautions()] if text]
     closing = [r"\par\smallskip\footnotesize\raggedright", *remarks] if remarks else []
+    room = _LINES_A_PAGE - sum(len(text) // 85 + 1 for text in [caption, *remarks])
+    parts = [
+        _tabular(titles, some)
+        for titles, *rows in map(squared, page.tables)
+        for some in _split(rows, room)
+    ]
+    if sum(len(table) + 2 for table in page.tables) <= room:
+        parts = ["\n\\par\\medskip\n".join(parts)]
     floats = [_float(opening, parts[0], closing)]
     floats += [_float([r"\emph{Continued.}\par\smallskip"], part, []) for part in parts[1:]]
     # LaTeX holds only so many floats in waiting.
     return "\\clearpage\n".join(floats)
+
+
+def _split(rows: Sequence[list[str]], room: int) -> Iterator[list[list[str]]]:
+    """Runs of about `room` rows. A row with no name stays with the one above it."""
+    run: list[list[str]] = []
+    for row in rows:
+        if row[0] and len(run) >= max(room, 1):
+            yield run
+            run = []
+        run.append(row)
+    yield run
 
 
 def _float(opening: Sequence[str], body: str, closing: Sequence[str]) -> str:
@@ -124,12 +151,16 @@ def _tabular(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
         lines += [r"\noalign{\smallskip}"] if k and name and is_grouped else []
         lines.append(_line([escape(name), *map(_cell, cells)]))
     lines.append(r"\noalign{\smallskip}\hline")
-    width = sum(max(map(len, column)) + 3 for column in zip(titles, *rows, strict=True))
-    # So that it fits the article class's narrow page.
-    size = r"\footnotesize" if width < 100 else r"\scriptsize"
-    size = f"{size}\\setlength{{\\tabcolsep}}{{4pt}}\n" * (width > 75)
-    begin = f"\\renewcommand{{\\arraystretch}}{{1.15}}\n\\begin{{tabular}}{{{'l' * len(titles)}}}"
+    # In digits' widths, so that it fits the article class's narrow page.
+    width = sum(max(map(_width, column)) + 2 for column in zip(titles, *rows, strict=True))
+    size = r"\footnotesize" if width < 84 else r"\scriptsize"
+    size = f"{size}\\setlength{{\\tabcolsep}}{{3pt}}\n" * (width > 68 or len(rows) > 20)
+    begin = f"\\renewcommand{{\\arraystretch}}{{1.2}}\n\\begin{{tabular}}{{{'l' * len(titles)}}}"
     return "\n".join([size + begin, *lines, r"\end{tabular}"])
+
+
+def _width(cell: str) -> float:
+    return 0.9 * len(cell) + 4 * any(n and n["exponent"] for _, n in pieces(cell))
 
 
 def _line(cells: Sequence[str]) -> str:
@@ -139,6 +170,13 @@ def _line(cells: Sequence[str]) -> str:
 def _cell(cell: str) -> str:
     if isinstance(cell, Starred):
         return escape(cell.removeprefix("* ")) + "$^{*}$"
+    if span := _SPAN.fullmatch(cell):
+        return rf"$({span[1]}$ to ${span[3]}) \times 10^{{{span[2]}}}$"
+    return typeset(cell)
+
+
+def typeset(cell: str) -> str:
+    """Ulam's own words and numbers, with the numbers as mathematics that Matplotlib reads too."""
     return "".join(escape(text) + (_mathematics(n) if n else "") for text, n in pieces(cell))
 
 
