@@ -13,9 +13,10 @@ from matplotlib.ticker import MaxNLocator
 from ulam.arrays import Floats
 from ulam.markov import matrices
 from ulam.markov.matrices import Matrix
-from ulam.results.drawing import BLUE, GREY, PALETTE, label, panels
+from ulam.results.drawing import BLUE, GREY, PALETTE, label, panels, short_label
 from ulam.results.estimate import Estimate
 from ulam.results.level import percent
+from ulam.results.text import printable
 
 MOST_STATES_DRAWN = 10
 
@@ -38,12 +39,12 @@ def overview(
     has_diagram = len(states) <= MOST_STATES_DRAWN
     figure, axes = panels(1, 1 + has_diagram, (5.5, 5) if has_diagram else (7, 4))
     if has_diagram:
-        _diagram(axes[0], matrices.as_dense(matrix), [label(str(state)) for state in states])
+        _diagram(axes[0], matrices.as_dense(matrix), [printable(str(state)) for state in states])
     panel, places = axes[-1], np.arange(len(states))
     if len(states) <= _MOST_BARS:
         errors = None if bars is None else np.abs(bars - law)
         panel.bar(places, law, yerr=errors, color=BLUE, width=0.6, capsize=4)
-        names = [label(textwrap.shorten(str(state), 24, placeholder="…")) for state in states]
+        names = [short_label(str(state), 24) for state in states]
         slant = {"rotation": 45, "ha": "right"} if len(names) * max(map(len, names)) > 48 else {}
         panel.set_xticks(places, names, **slant)
     else:
@@ -55,7 +56,7 @@ def overview(
         panel.set_yscale("log", nonpositive="mask" if len(states) > _MOST_BARS else "clip")
     else:
         panel.set_ylim(bottom=0)
-    panel.set(ylabel="probability", title=title)
+    panel.set(ylabel="probability", title=label(title))
     return figure
 
 
@@ -68,7 +69,14 @@ def _diagram(panel: Any, matrix: Floats, names: list[str]) -> None:
         panel.add_patch(Circle(_xy(centre), radius, facecolor="#E3F0F8", edgecolor=BLUE, zorder=3))
         lines = textwrap.wrap(name, 10, max_lines=3, placeholder="…") or [""]
         points = min(11, 260 * radius / max(1, *map(len, lines)))
-        panel.text(*_xy(centre), "\n".join(lines), ha="center", va="center", size=points, zorder=4)
+        panel.text(
+            *_xy(centre),
+            "\n".join(map(label, lines)),
+            ha="center",
+            va="center",
+            size=points,
+            zorder=4,
+        )
 
     # The likeliest moves are labelled first, and a label that finds no free spot is left out.
     taken = np.empty(0, complex)
@@ -125,7 +133,7 @@ def occupation(states: Sequence[Any], exact: Floats, simulated: Floats, size: in
         lines += panel.plot(steps, curve, color=colour, linewidth=1.2, ls="--" if is_twin else "-")
         panel.plot(steps, simulated[:, state], ".", color=colour, markersize=7 if is_short else 1.5)
     heading = f"{len(shown)} of {len(states):,} states" if len(shown) < len(states) else None
-    names = [label(str(states[state])) for state in shown]
+    names = [short_label(str(states[state])) for state in shown]
     figure.legend(lines, names, loc="outside right center", frameon=False, title=heading)
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
     title = f"{size:,} walkers (dots) and the master equation (lines, ±1 sd)"

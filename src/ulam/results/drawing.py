@@ -23,6 +23,7 @@ BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#666666"
 PALETTE = [BLUE, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000", GREY]
 
 _DOTS_AN_INCH, _MOST_DOTS_ACROSS = 200, 2000
+_NARROWEST = 1e-280  # Matplotlib takes any less for a point.
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _is_offscreen = ContextVar("is_offscreen", default=False)
 
@@ -116,7 +117,9 @@ def set_scale(axis: Any, name: str, low: float, high: float, width: int = 30) ->
 
 def widened(low: float, high: float) -> tuple[float, float]:
     """A range that an axis can show, though it be a single point."""
-    margin = 0.0 if high - low > 1e-13 * abs(low) else 0.01 * abs(low) or 1.0
+    if high - low > max(1e-13 * abs(low), _NARROWEST):
+        return low, high
+    margin = 0.01 * abs(low) if abs(low) > 100 * _NARROWEST else 1.0
     return low - margin, high + margin
 
 

@@ -23,7 +23,10 @@ def draw_intervals(
     methods: Mapping[str, "Result"], names: Sequence[str], recommended: str | None = None
 ) -> Figure:
     """A panel for each quantity that has an error, with a line for each method that gives it."""
-    found = {n: {m: result[n] for m, result in methods.items() if n in result} for n in names}
+    found: dict[str, dict[str, Estimate]] = {name: {} for name in names}
+    for method, result in methods.items():
+        for estimate in result:
+            found[estimate.name][method] = estimate
     found = {n: by for n, by in found.items() if any(e.error for e in by.values())} or found
     level = next(iter(methods.values())).level
     levels = sorted([level, 0.95 if level < 0.9 else DEFAULT_LEVEL])

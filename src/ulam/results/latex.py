@@ -9,6 +9,7 @@ from ulam.results.page import Page, Starred, is_starred, squared
 from ulam.results.text import printable
 
 _LINES_A_PAGE = 36
+_WIDEST_NAME = 40
 _SPAN = re.compile(r"(-?[\d.]+)e(-?\d+) to (-?[\d.]+)e\2")
 _RULE = r"\noalign{\smallskip}\hline\noalign{\smallskip}"
 
@@ -152,11 +153,14 @@ def _tabular(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
         lines.append(_line([escape(name), *map(_cell, cells)]))
     lines.append(r"\noalign{\smallskip}\hline")
     # In digits' widths, so that it fits the article class's narrow page.
-    width = sum(max(map(_width, column)) + 2 for column in zip(titles, *rows, strict=True))
-    size = r"\footnotesize" if width < 84 else r"\scriptsize"
-    size = f"{size}\\setlength{{\\tabcolsep}}{{3pt}}\n" * (width > 68 or len(rows) > 20)
-    begin = f"\\renewcommand{{\\arraystretch}}{{1.2}}\n\\begin{{tabular}}{{{'l' * len(titles)}}}"
-    return "\n".join([size + begin, *lines, r"\end{tabular}"])
+    first, *others = (max(map(_width, column)) + 2 for column in zip(titles, *rows, strict=True))
+    width = min(first, _WIDEST_NAME) + sum(others)
+    settings = [r"\renewcommand{\arraystretch}{1.2}"]
+    if width > 68 or len(rows) > 20:
+        size = r"\footnotesize" if width < 84 else r"\scriptsize"
+        settings.append(size + r"\setlength{\tabcolsep}{3pt}")
+    columns = ("l" if first <= _WIDEST_NAME else f"p{{{_WIDEST_NAME / 2}em}}") + "l" * len(others)
+    return "\n".join([*settings, f"\\begin{{tabular}}{{{columns}}}", *lines, r"\end{tabular}"])
 
 
 def _width(cell: str) -> float:
