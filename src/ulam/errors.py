@@ -21,6 +21,11 @@ def listed(items: Iterable[object], conjunction: str = "and") -> str:
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
+def excerpt(text: str) -> str:
+    """The user's text in quotes, cut short if it would swamp a message."""
+    return repr(text if len(text) <= 120 else f"{text[:100]}…")
+
+
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the closest choice, with a leading space; empty if none is close."""
     by_folded = {choice.casefold(): choice for choice in choices}

@@ -185,7 +185,7 @@ def test_a_distribution_loads_no_compiler_and_no_scipy():
         (lambda: ulam.draw(stats.norm(0, -1), 1), "out of range"),
         (lambda: ulam.draw(stats.norm([0, 1]), 1), "arrays"),
         (lambda: ulam.draw("normal(0, 1)", -1), "whole number"),
-        (lambda: ulam.draw("normal(0, 1)", 10**15), "do not fit"),
+        (lambda: ulam.draw("normal(0, 1)", 10**15), "GB of memory"),
         (lambda: ulam.draw("gamma(2)", 1, method="box-muller"), "normal variates"),
         (lambda: ulam.box_muller([-0.5], [0.5]), r"\(U \+ R\)"),
     ],
@@ -193,3 +193,12 @@ def test_a_distribution_loads_no_compiler_and_no_scipy():
 def test_bad_input(call, message):
     with pytest.raises(ulam.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("text", "sd"),
+    [("1.234(5)", 0.005), ("1.2(345)e3", 34_500), ("12(3)", 3), (f"0.{'0' * 309}5(1)", 1e-310)],
+    ids=lambda value: str(value)[:12],
+)
+def test_an_error_in_brackets_counts_in_the_last_places(text, sd):
+    assert as_distribution(text).sd == sd

@@ -4,11 +4,12 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from ulam import InputError
 from ulam.functions.formula import Formula
+from ulam.functions.vocabulary import FUNCTIONS
 
 
 @pytest.mark.parametrize(
@@ -75,6 +76,8 @@ def test_a_power_of_e_is_refused_unless_e_is_declared():
         ("(" * 10_000 + "x" + ")" * 10_000, "nested"),
         ("-" * 50_000 + "x", "nested"),
         ("x+" * 10**6, "limit"),
+        ("x²^3", "second exponent"),
+        ("x² ³", "second exponent"),
     ],
     ids=lambda value: value[:20],
 )
@@ -84,8 +87,20 @@ def test_refusals_name_the_cause(text, message):
     assert len(str(refusal.value)) < 300
 
 
-@given(st.lists(st.sampled_from([*"x1.e+-*/^(),<=` ²", "exp", "not ", " and "]), max_size=12))
-def test_any_text_gives_a_number_or_a_refusal(pieces):
+def test_a_long_name_does_not_swamp_its_refusal():
+    with pytest.raises(InputError, match="no function") as refusal:
+        Formula("a" * 90_000 + "(x)")
+    assert len(str(refusal.value)) < 400
+
+
+SIGNS = st.sampled_from([*"x1.e+-*/^(),<=` ²⁻\0", "not ", " and "])
+CALLS = st.sampled_from([f"{name}(" for name in FUNCTIONS])
+
+
+@given(st.lists(SIGNS | CALLS, max_size=12).map("".join))
+@example("std(x")
+@example("x or var(2")
+def test_any_text_gives_a_number_or_a_refusal(text):
     with contextlib.suppress(InputError):
-        formula = Formula("".join(pieces))
+        formula = Formula(text + ")" * (text.count("(") - text.count(")")))
         assert isinstance(formula.evaluate(dict.fromkeys(formula.names, np.float64(2))), float)

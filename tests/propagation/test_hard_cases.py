@@ -265,7 +265,7 @@ def test_display():
         ("x0", {f"x{k}": 1 for k in range(2001)}, {}, "limit"),
         ("F", RATIO, {"n": 1}, "from 2 up"),
         ("F", RATIO, {"n": 1e20}, "limit"),
-        ("F", RATIO, {"n": 1e12, "keep": True}, "do not fit"),
+        ("F", RATIO, {"n": 1e12, "keep": True}, "GB of memory"),
         ("F", RATIO, {"digits": 0}, "from 1 up"),
     ],
 )

@@ -129,7 +129,9 @@ ODD_VALUES = [None, True, -1, 0, 10**30, 1e308, "", "x", [], {}, {"$type": "floa
 ODD_ARRAYS = [np.empty(0), np.empty((0, 0)), np.float64(1), np.ones(3, bool), np.ones((2, 2, 2))]
 
 
-def check_edits(altered, name, data):
+@settings(max_examples=150)
+@given(st.sampled_from(list(EXAMPLES)), st.data())
+def test_any_edit_gives_a_usable_result_or_a_refusal(altered, name, data):
     def edit(document, members):
         spots = list(places(document["result"]))
         donor, key = data.draw(st.sampled_from(spots))
@@ -148,9 +150,3 @@ def check_edits(altered, name, data):
     else:
         assert result.correlation.shape == (len(result), len(result))
         assert all(len(estimate.interval(0.99)) == 2 for estimate in result)
-
-
-@settings(max_examples=150)
-@given(st.sampled_from(list(EXAMPLES)), st.data())
-def test_any_edit_gives_a_usable_result_or_a_refusal(altered, name, data):
-    check_edits(altered, name, data)

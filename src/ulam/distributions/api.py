@@ -1,8 +1,8 @@
 """`ulam.draw` and `ulam.box_muller`."""
 
 import functools
+import itertools
 import math
-import os
 from collections import deque
 from typing import Any
 
@@ -16,12 +16,14 @@ from ulam.distributions.custom import FromQuantiles
 from ulam.distributions.multivariate import Multivariate, MultivariateNormal
 from ulam.distributions.reading import Drawable, as_distribution
 from ulam.distributions.recipes import BATCH, UNIFORMS, Stream, padded
+from ulam.engine import memory
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import Rng, choose_seed, key_of
 from ulam.errors import InputError, require_choice, require_count
 
 METHODS = ("auto", "inverse", "box-muller")
 
+_MOST_AXES = 32
 _TILE = 2**16
 # Threads that write to the same huge page wait for each other while the system clears it.
 _LARGEST_BLOCK = 2**19
@@ -67,7 +69,7 @@ def draw(
 
     law, scheduler = as_distribution(distribution), Scheduler(workers, progress)
     _check_method(method, law)
-    shape = tuple(require_count("size", side) for side in np.ravel(np.array(size, object)))
+    shape = _shape(size)
     columns = law.mean.shape if isinstance(law, Multivariate) else ()
     count, width = math.prod(shape), math.prod(columns)
     require_memory(count * width, "Draw fewer at a time, or use ulam.propagate, which keeps none.")
@@ -81,6 +83,17 @@ def draw(
     job = functools.partial(_fill, law, method, key_of(choose_seed(rng)), out)
     deque(scheduler.run(job, blocks, label="Drawing", threads_help=not law.calls_users_code), 0)
     return out[:count].reshape(shape + columns)
+
+
+def _shape(size: Any) -> tuple[int, ...]:
+    is_list = np.iterable(size) and not isinstance(size, str)
+    sides = list(itertools.islice(size, _MOST_AXES + 1)) if is_list else [np.asarray(size).item()]
+    if len(sides) > _MOST_AXES:
+        raise InputError(f"size is the array's shape, and may have up to {_MOST_AXES} entries.")
+    shape = tuple(require_count("size", side) for side in sides)
+    if 0 in shape:  # NumPy counts the other sides even so.
+        require_count("size", math.prod(filter(None, shape)), 1, 2**40)
+    return shape
 
 
 def _check_method(method: str, law: Drawable) -> None:
@@ -107,14 +120,7 @@ def _fill(law: Drawable, method: str, key: int, out: NDArray[Any], block: range)
 
 
 def require_memory(numbers_kept: int, remedy: str) -> None:
-    try:
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    except (AttributeError, ValueError):  # Windows does not overcommit, so NumPy will say.
-        return
-    if 8 * numbers_kept > memory:
-        raise InputError(
-            f"{numbers_kept:,} numbers do not fit in this machine's {memory / 1e9:.0f} GB. {remedy}"
-        )
+    memory.require_memory("The draws", numbers_kept, remedy)
 
 
 def box_muller(u: ArrayLike, v: ArrayLike) -> tuple[Floats, Floats]:

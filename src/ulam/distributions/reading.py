@@ -10,13 +10,13 @@ from ulam.distributions.base import Distribution
 from ulam.distributions.continuous import Normal
 from ulam.distributions.custom import FromDensity, FromQuantiles
 from ulam.distributions.multivariate import Multivariate, MultivariateNormal
-from ulam.errors import InputError, did_you_mean, listed
+from ulam.errors import InputError, did_you_mean, excerpt, listed
 from ulam.functions.formula import MAX_LENGTH, Formula
 from ulam.functions.vocabulary import FUNCTIONS
 
 Drawable: TypeAlias = Distribution | Multivariate
 
-_NUMBER = r"[-+−]?(?:\d+\.?\d*|\.\d+)"
+_NUMBER = r"[-+−]?(?:\d+(?:\.\d*)?|\.\d+)"
 _POWER = r"(?P<power>[eE][-+]?\d+)"
 _PLUS_MINUS = re.compile(r"\+/?-|±")
 _SHARED_POWER = re.compile(rf"\((?P<body>[^()]*)\){_POWER}")
@@ -82,16 +82,17 @@ def _parse(text: str) -> Drawable:
             return _build(family, call["name"], _split(call["arguments"]))
         if call["name"] not in FUNCTIONS:
             hint = did_you_mean(call["name"], FAMILIES) or f" There are {listed(FAMILIES)}."
-            raise InputError(f"There is no distribution {call['name']!r}.{hint}")
+            raise InputError(f"There is no distribution {excerpt(call['name'])}.{hint}")
     if concise := _CONCISE.fullmatch(text):
         value, error, power = concise["value"], concise["error"], concise["power"] or ""
-        places = 0 if "." in error else len(value.partition(".")[2])
-        return Normal(_number(value + power), _number(error + power) / 10.0**places)
+        if "." not in error and (places := len(value.partition(".")[2])):
+            error = f"{error[:-places]}.{error.zfill(places)[-places:]}"
+        return Normal(_number(value + power), _number(error + power))
     shared = _SHARED_POWER.fullmatch(text)
     unit = float("1" + shared["power"]) if shared else 1.0
     value, *errors = _PLUS_MINUS.split(shared["body"] if shared else text)
     if errors[1:]:
-        raise InputError(f"{text!r} has more than one ±. Make each part an input of its own.")
+        raise InputError(f"{excerpt(text)} has more than one ±. Make each part its own input.")
     mean, error = _number(value), errors[0].strip() if errors else "0"
     sd = abs(mean) * _number(error[:-1]) / 100 if error.endswith("%") else _number(error)
     return Normal(mean * unit, sd * unit)
@@ -134,7 +135,7 @@ def _number(text: str) -> float:
         return float(text.replace("−", "-"))
     if not text.strip() or (formula := Formula(text)).unknowns(()):
         raise InputError(
-            f"{text.strip()!r} is not a number. Write a distribution as 5 +- 0.5, or as "
+            f"{excerpt(text.strip())} is not a number. Write a distribution as 5 +- 0.5, or as "
             "normal(5, 0.5), uniform(0, 1) and so on."
         )
     return float(formula.evaluate({}))

@@ -13,11 +13,13 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ulam.errors import InputError, did_you_mean
+from ulam.errors import InputError, did_you_mean, excerpt
 from ulam.functions.vocabulary import CONSTANTS, FUNCTIONS, OPERATORS, compare, truth
 from ulam.tables import Column, Table
 
 MAX_LENGTH = 100_000
+# Both are within what Python's parser can do, so that they are the same in every version.
+MAX_BRACKETS, MAX_DEPTH = 150, 2500
 
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _TOKEN = re.compile(
@@ -28,6 +30,7 @@ _TOKEN = re.compile(
     |(?P<other>\S)""",
     re.VERBOSE,
 )
+_POWER_SIGN = re.compile(rf"\s*(\^|\*\*|[⁻{_SUPERSCRIPTS}])")
 _SPELLINGS = {"^": "**", "−": "-", "×": "*", "·": "*"}
 _ADVICE = {
     ".": "A formula has no attributes: write exp(x), not np.exp(x).",
@@ -78,7 +81,9 @@ class Formula:
     def unknowns(self, declared: Any) -> list[str]:
         """The names that are neither in `declared` nor constants."""
         if self._has_power_of_e and "e" not in declared:
-            raise InputError(f"There is no constant e: write exp(x) for e^x in {self._quoted()}.")
+            raise InputError(
+                f"There is no constant e: write exp(x) for e^x in {excerpt(self.text)}."
+            )
         return [name for name in self.names if name not in declared and name not in CONSTANTS]
 
     def evaluate(self, variables: Mapping[str, Any]) -> Any:
@@ -97,7 +102,7 @@ class Formula:
         try:
             return call.function(*operands)
         except ValueError as error:  # Such as a quantile beyond 1, or columns of unequal lengths.
-            raise InputError(f"Cannot work out {self._quoted()}: {error}") from None
+            raise InputError(f"Cannot work out {excerpt(self.text)}: {error}") from None
 
     def _tokenise(self) -> Iterator[_Token]:
         for match in _TOKEN.finditer(self.text):
@@ -105,6 +110,8 @@ class Formula:
             if kind == "other":
                 self._refuse(f"{text!r} is not allowed", place, _ADVICE.get(text, ""))
             elif kind == "exponent":
+                if _POWER_SIGN.match(self.text, match.end()):  # Python would read x^(2^3).
+                    self._refuse("a power has a second exponent", place, "Write (x²)^3 or x^(2^3).")
                 yield _Token("symbol", "**", place)
                 yield _Token("number", normalise(text).replace("−", "-"), place)
             elif kind == "name":
@@ -116,10 +123,14 @@ class Formula:
         """Python sees only operators and placeholders, so `lambda` and `007` are ordinary."""
         if not self._tokens:
             raise InputError("The formula is empty.")
-        words, starts, source_length = [], [], 0
+        words, starts, source_length, brackets = [], [], 0, 0
         for number, token in enumerate(self._tokens):
             if number and _ends_operand(self._tokens[number - 1]) and token.kind != "symbol":
                 self._refuse("an operator is missing", token.place, "Write * to multiply.")
+            brackets += (token[:2] == ("symbol", "(")) - (token[:2] == ("symbol", ")"))
+            if brackets > MAX_BRACKETS:
+                cause = f"brackets are nested over {MAX_BRACKETS} deep, which is the limit"
+                self._refuse(cause, token.place, "Write it as a Python function.")
             words.append(token.text if token.kind == "symbol" else f"_{number}")
             starts.append(source_length)
             source_length += len(words[-1]) + 1
@@ -129,15 +140,18 @@ class Formula:
             culprit = bisect.bisect_right(starts, (error.offset or source_length) - 1) - 1
             self._refuse(error.msg.partition(".")[0], self._tokens[culprit].place)
         except (RecursionError, MemoryError):
-            raise InputError(f"The formula {self._quoted()} is nested too deeply.") from None
+            self._refuse_depth()
 
     def _postfix(self, tree: ast.expr) -> list[Any]:
         """Names, numbers and calls in the order they run. A long sum is too deep to recurse on."""
-        steps, pending = [], [tree]
+        steps, pending = [], [(tree, 0)]
         while pending:
-            step, operands = self._translate(pending.pop())
+            node, depth = pending.pop()
+            if depth > MAX_DEPTH:
+                self._refuse_depth()
+            step, operands = self._translate(node)
             steps.append(step)
-            pending.extend(operands)
+            pending.extend((operand, depth + 1) for operand in operands)
         return steps[::-1]
 
     def _translate(self, node: ast.expr) -> tuple[Any, list[ast.expr]]:
@@ -170,8 +184,9 @@ class Formula:
 
     def _call(self, name: _Token, arity: int) -> _Call:
         if name.text not in FUNCTIONS:
-            advice = did_you_mean(name.text, FUNCTIONS) or f" To multiply, write {name.text}*(…)."
-            self._refuse(f"there is no function {name.text!r}", name.place, advice.strip())
+            product = f" To multiply, write {name.text[-40:]}*(…)."
+            advice = did_you_mean(name.text, FUNCTIONS) or product
+            self._refuse(f"there is no function {excerpt(name.text)}", name.place, advice.strip())
         function, fewest, most = FUNCTIONS[name.text]
         if not fewest <= arity <= most:
             wanted = f"at least {fewest}" if most == math.inf else fewest
@@ -181,12 +196,13 @@ class Formula:
     def _token(self, placeholder: ast.Name) -> _Token:
         return self._tokens[int(placeholder.id[1:])]
 
-    def _quoted(self) -> str:
-        return repr(self.text if len(self.text) <= 120 else f"{self.text[:100]}…")
+    def _refuse_depth(self) -> NoReturn:
+        cause = f"operations are nested over {MAX_DEPTH:,} deep, which is the limit"
+        self._refuse(cause, None, "Put the terms of a long sum in brackets, a thousand in each.")
 
     def _refuse(self, cause: str, place: int | None, advice: str = "") -> NoReturn:
         where = "" if place is None else f" at its character {place + 1}"
-        message = f"Cannot read {self._quoted()}{where}: {cause}. {advice}"
+        message = f"Cannot read {excerpt(self.text)}{where}: {cause}. {advice}"
         raise InputError(message.strip()) from None
 
 

@@ -31,6 +31,8 @@ from numpy.typing import NDArray
 from ulam.functions.operations import OPERATIONS
 
 MAX_NODES = 100_000
+# Each use of an array keeps a copy. Past this many numbers, only so many copies are allowed.
+MAX_CAPTURED, MAX_COPIES = 2**27, 32
 OPAQUE_OPS = ("ufunc", "quantile")
 
 
@@ -67,6 +69,7 @@ class Graph:
         self.nodes: list[Node] = []
         self.constants: list[NDArray[Any]] = []
         self._positions: dict[Node, int] = {}
+        self._captured = self._largest = 0
 
     def add(self, node: Node) -> int:
         position = self._positions.setdefault(node, len(self.nodes))
@@ -79,6 +82,11 @@ class Graph:
         return position
 
     def add_constant(self, value: NDArray[Any]) -> int:
+        self._captured, self._largest = self._captured + value.size, max(self._largest, value.size)
+        if self._captured > max(MAX_CAPTURED, MAX_COPIES * self._largest):
+            raise Untraceable(
+                f"it reads large arrays over {MAX_COPIES} times. Combine them outside it"
+            )
         self.constants.append(np.asarray(value, order="C"))
         length = len(value) if value.ndim else None
         return self.add(Node("constant", (), length, len(self.constants) - 1))

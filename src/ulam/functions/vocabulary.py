@@ -72,6 +72,12 @@ def _extreme(of_column: Callable[..., Any], of_pair: Callable[..., Any]) -> Sign
     return Signature(extreme, 1, math.inf)
 
 
+def _column(a: Any) -> Any:
+    if not np.ndim(a):
+        raise InputError("std and var need a column, not one number.")
+    return a
+
+
 def _pair(matrix_of: Callable[..., Any], a: Any, b: Any) -> Any:
     if np.ndim(a) != 1 or np.shape(a) != np.shape(b):
         raise InputError("corr and cov need two columns of the same rows.")
@@ -103,8 +109,8 @@ FUNCTIONS = {
     "degrees": Signature(np.degrees),
     "sum": Signature(np.sum),
     "mean": Signature(np.mean),
-    "var": Signature(lambda a: np.var(a, ddof=1)),
-    "std": Signature(lambda a: np.std(a, ddof=1)),
+    "var": Signature(lambda a: np.var(_column(a), ddof=1)),
+    "std": Signature(lambda a: np.std(_column(a), ddof=1)),
     "median": Signature(np.median),
     "quantile": Signature(np.quantile, 2, 2),
     "iqr": Signature(lambda a: np.quantile(a, 0.75) - np.quantile(a, 0.25)),

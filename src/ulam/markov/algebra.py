@@ -135,6 +135,8 @@ class ChainAlgebra:
         The law after `steps`, of shape (states,), or a row for each entry of a sequence.
         """
         law = self._states.law(start)
+        if isinstance(steps, range):  # It takes no memory until it is made an array.
+            evolution.require_room_for_laws(len(steps[: 2**62]), len(law))
         try:
             counts = np.asarray(steps)
         except ValueError:
@@ -142,6 +144,7 @@ class ChainAlgebra:
         if counts.dtype.kind != "i" or (counts < 0).any():
             checked = [whole("steps", count) for count in counts.ravel().tolist()]
             counts = np.array(checked, np.int64).reshape(counts.shape)
+        evolution.require_room_for_laws(counts.size, len(law))
         laws = evolution.evolve(self._structure, law, counts.ravel())
         return laws.reshape(*counts.shape, len(law))
 

@@ -212,7 +212,8 @@ class MarkovChain(ChainAlgebra):
         An entry scatters about its probability p by √(p(1 − p)/size). `start` is as in `simulate`.
         """
         size, rows = whole("size", size, 1), whole("steps", steps) + 1
-        require_room("The fractions", rows, len(self.states), "Take fewer steps, or use evolve().")
+        remedy = "Take fewer steps, or use evolve()."
+        require_room("The fractions", rows, len(self.states), remedy, copies=2)
         law, seed, scheduler = self._start(start), choose_seed(rng), Scheduler(workers, progress)
         graph = self._structure.graph
         if simulation.is_crowd(graph, size):

@@ -58,7 +58,7 @@ class EstimatedChain(MarkovChain, Result):
             n_draws = 1000 * min(10, max(1, 2000 // counts.size)) - 1
         n_draws, size = whole("n_draws", n_draws, 2), len(counts)
         is_listed = size <= _MOST_STATES_LISTED
-        require_room("The draws", n_draws, size + size**2 * is_listed, "Lower n_draws.")
+        require_room("The draws", n_draws, size + size**2 * is_listed, "Lower n_draws.", copies=4)
 
         # Nothing is known about a state that was never left, so it gets the prior's even row.
         weights = np.where(counts.any(axis=1, keepdims=True), counts, 1.0)

@@ -25,10 +25,13 @@ _STEPS_BETWEEN_CHECKS = 64
 _SETTLED = 1e-11
 
 
+def require_room_for_laws(count: int, size: int) -> None:
+    require_room("The laws", count, size, "Ask for fewer step counts at a time.", copies=4)
+
+
 def evolve(structure: Structure, start: Floats, steps: Integers) -> Floats:
     """The law after each number of steps."""
     matrix, size, last = structure.matrix, structure.size, int(steps.max(initial=0))
-    require_room("The laws", len(steps), size, "Ask for fewer step counts at a time.")
     squaring = last.bit_length() * (5 * _CALL + size**2 * (size + len(steps)) / _BLAS_SPEED)
     may_square = not issparse(matrix) or size <= MAX_DENSE_COPY
     if may_square and squaring < last * _step_work(matrix):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ulam.engine.memory import require_memory
 from ulam.errors import InputError, require_count
 
 MAX_ENTRIES = 5 * 10**8
@@ -14,9 +15,11 @@ def whole(name: str, number: Any, least: int = 0) -> int:
     return require_count(name, number, least, 2**63 - 1)
 
 
-def require_room(what: str, rows: int, columns: int, remedy: str) -> None:
+def require_room(what: str, rows: int, columns: int, remedy: str, copies: int = 1) -> None:
+    """For an array of which the work holds so many `copies` at once."""
     if rows * columns > MAX_ENTRIES:
         raise InputError(
             f"{what} would have {rows:,} × {columns:,} entries, and the limit is "
             f"{MAX_ENTRIES:,}. {remedy}"
         )
+    require_memory(what, rows * columns * copies, remedy)

@@ -8,14 +8,18 @@ import numpy as np
 from ulam.arrays import Floats, Integers
 from ulam.engine.jit import helper, kernel
 from ulam.engine.lanes import as_lanes, empty_lanes, lane_numbers
+from ulam.engine.memory import require_memory
 from ulam.engine.scheduler import Scheduler, split
 from ulam.engine.seeds import key_of
 from ulam.engine.streams import philox
 from ulam.engine.vector import LANES
+from ulam.errors import InputError
 from ulam.markov import matrices
 from ulam.markov.matrices import Matrix
 
-_STEPS_PER_BLOCK = 2**19
+MAX_WALKED = 10**12
+
+_STEPS_PER_BLOCK, _GROUPS_UNDER_WAY = 2**19, 16
 _TILE = 128
 _WORDS_PER_CALL = 2 * LANES
 # Steps of different paths don't wait for each other, so a few are taken side by side.
@@ -69,12 +73,20 @@ class Walkers:
 
     def occupation(self, count: int, steps: int, scheduler: Scheduler) -> Floats:
         """How many of the same paths are in each state, without keeping them."""
-        counts = np.zeros((steps, len(self._table.starts) - 1))
+        if count * max(steps, _WORDS_PER_CALL) > MAX_WALKED:
+            raise InputError(
+                f"{count:,} walkers would take over {MAX_WALKED:.0e} steps one by one, which is "
+                "the limit. Use fewer, or evolve()."
+            )
+        groups, states = _groups(count, steps), len(self._table.starts) - 1
+        under_way = sum(map(len, groups[:_GROUPS_UNDER_WAY]))
+        require_memory("The walkers", (under_way + states) * steps, "Take fewer steps.")
+        counts = np.zeros((steps, states))
 
         def walk(group: range) -> Integers:
             return self._walk(group, range(steps), np.empty((len(group), steps), np.int64))
 
-        for paths in scheduler.run(walk, _groups(count, steps), label="Simulating"):
+        for paths in scheduler.run(walk, groups, label="Simulating"):
             _tally(paths, counts)
         return counts
 
@@ -101,10 +113,11 @@ def crowd_occupation(
 ) -> Floats:
     """The walkers in a state part by one multinomial draw, so their number costs nothing."""
     generator, count = np.random.Generator(np.random.Philox(seed)), len(start)
-    rows = matrices.rows_of(graph)
+    rows, widest = matrices.rows_of(graph), int(np.diff(graph.indptr).max())
+    require_memory("The walkers", 4 * count * widest, "Use fewer, or evolve().")
     # Rows are padded on the left, since NumPy gives whatever rounding leaves to the last entry.
     places = rows, np.arange(graph.nnz) - graph.indptr[rows + 1]
-    chances = np.zeros((count, np.diff(graph.indptr).max()))
+    chances = np.zeros((count, widest))
     targets = np.zeros(chances.shape, np.int64)
     chances[places], targets[places] = graph.data, graph.indices
     counts = np.zeros((steps, count))

@@ -6,15 +6,18 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from ulam.markov.labelled import TOTAL, Labelled, has_totals, matched
 from ulam.markov.matrices import Matrix
 from ulam.markov.reading import read_matrix
 from ulam.markov.states import States, plain
 from ulam.markov.validation import square_matrix
-from ulam.tables import Table, as_table, is_table
+from ulam.tables import Table, as_column, as_table, is_table
 from ulam.tables.body import Format
 from ulam.tables.columns import is_pandas
+
+_MOST_DENSE_FROM_MAPPING = 5000
 
 
 def labelled_matrix(source: Any, names: Any) -> tuple[Matrix, States, list[str]]:
@@ -22,9 +25,7 @@ def labelled_matrix(source: Any, names: Any) -> tuple[Matrix, States, list[str]]
     if isinstance(source, str | PathLike):
         source = read_matrix(source, Format(None, None, None, None))
     elif isinstance(source, Mapping) and all(isinstance(row, Mapping) for row in source.values()):
-        labels = list(dict.fromkeys(itertools.chain(source, *source.values())))
-        rows = [[source.get(i, {}).get(j, 0) for j in labels] for i in labels]
-        source = Labelled(rows, labels)
+        source = _from_mapping(source)
     elif is_pandas(source, "DataFrame"):
         source = _from_frame(source)
     elif is_table(source):
@@ -35,10 +36,21 @@ def labelled_matrix(source: Any, names: Any) -> tuple[Matrix, States, list[str]]
     if names is not None and source.labels is not None:
         names, own = States(len(source.labels), names).labels, list(map(str, source.labels))
         if set(map(str, names)) == set(own):  # The same states in another order are no renaming.
-            order = [own.index(str(name)) for name in names]
+            places = {name: at for at, name in enumerate(own)}
+            order = [places[str(name)] for name in names]
             matrix = matrix[np.ix_(order, order)]
     states = States(matrix.shape[0], source.labels if names is None else names)
     return matrix, states, list(source.notes)
+
+
+def _from_mapping(rows: Mapping[Any, Mapping[Any, Any]]) -> Labelled:
+    labels = list(dict.fromkeys(itertools.chain(rows, *rows.values())))
+    if len(labels) <= _MOST_DENSE_FROM_MAPPING:
+        return Labelled([[rows.get(i, {}).get(j, 0) for j in labels] for i in labels], labels)
+    index = {label: at for at, label in enumerate(labels)}
+    places = np.array([(index[i], index[j]) for i, row in rows.items() for j in row], int)
+    chances = as_column("matrix", [p for row in rows.values() for p in row.values()]).values
+    return Labelled(coo_array((chances, places.reshape(-1, 2).T), (len(labels),) * 2), labels)
 
 
 def _from_frame(frame: Any) -> Labelled:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ulam.arrays import Floats
+from ulam.engine.memory import require_memory
 from ulam.errors import InputError, require_choice
 from ulam.markov import matrices
 from ulam.markov.matrices import Matrix, entries, rows_of
@@ -17,6 +18,7 @@ from ulam.tables.cells import option
 _EPSILON = float(np.finfo(float).eps)
 _SINGLE_PRECISION = 1e-6
 _MOST_ROUNDING = 0.025
+_NUMBERS_PER_STATE = 8
 # 0.3 is taken to mean 0.30, or any sum from 0.9 to 1.1 would pass as rounded.
 _DIGITS = range(2, 7)
 _NORMALIZE = "normalize=True (--normalize)"
@@ -35,6 +37,7 @@ def square_matrix(data: Any) -> Matrix:
     if sparse.issparse(data):
         if data.dtype.kind not in "biuf":
             raise InputError(f"The matrix holds {data.dtype} entries. Give real numbers.")
+        require_memory("The chain", _NUMBERS_PER_STATE * data.shape[0], "Leave out unused states.")
         matrix = sparse.csr_array(data, dtype=float, copy=True)
         matrix.sum_duplicates()
         matrix.eliminate_zeros()
