@@ -146,3 +146,13 @@ def test_arrays_need_no_readers():
         "assert not {'pandas', 'python_calamine', 'charset_normalizer'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_small_file_needs_no_pandas(tmp_path):
+    (path := tmp_path / "data.csv").write_text("g,x\na,1\nb,2\n")
+    script = (
+        "import sys; from ulam.tables import read_table;"
+        "table = read_table(sys.argv[1]); table.labels('g'); table.column('x');"
+        "assert 'pandas' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, path], check=True)

@@ -28,8 +28,7 @@ def outcome(path):
 @pytest.mark.parametrize(("separator", "decimal"), [",.", ";,", "\t.", " ."])
 def test_the_shortcut_is_taken_and_exact(tmp_path, monkeypatch, separator, decimal):
     monkeypatch.setattr(bulk, "SMALLEST_BYTES", 0)
-    monkeypatch.delattr(bulk.BulkTable, "_whole")
-    table = read_table(write(tmp_path / "data", separator, decimal))
+    table = read_table(write(tmp_path / "data", separator, decimal, "# pause\n"))
     assert isinstance(table, bulk.BulkTable)
     assert table.column("y").values.tolist() == [y for _, y in NUMBERS]
 
@@ -42,6 +41,9 @@ def test_the_shortcut_is_taken_and_exact(tmp_path, monkeypatch, separator, decim
         "",
         "#1|2|a",
         "x|y|group",
+        "  # indented",
+        "\nf|g|h",
+        "---",
         "1|NA|a",
         "1|-|a",
         "1|oops|a",
@@ -55,8 +57,28 @@ def test_the_shortcut_is_taken_and_exact(tmp_path, monkeypatch, separator, decim
 def test_the_shortcut_changes_nothing(tmp_path, monkeypatch, separator, middle):
     path = write(tmp_path / "data", separator, middle=middle)
     expected = outcome(path)
+    monkeypatch.setattr(bulk, "STRETCH_BYTES", 3000)
     monkeypatch.setattr(bulk, "SMALLEST_BYTES", 0)
     assert outcome(path) == expected
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "2024-01-{d:02}|{1}|a",
+        "{d}/02/2024 10:00|{1}|{d}",
+        "{0} ± 1|{1}|a",
+        "{d}%|{d}|true",
+        "a|b|g{d}",
+    ],
+)
+def test_the_shortcut_reads_dates_labels_and_spelled_numbers(tmp_path, monkeypatch, row):
+    lines = [row.format(*pair, d=at % 28 + 1) for at, pair in enumerate(NUMBERS)]
+    (path := tmp_path / "data").write_text("\n".join(["x|y|group", *lines]), "utf-8")
+    expected = outcome(path), read_table(path).labels("group").values.tolist()
+    monkeypatch.setattr(bulk, "SMALLEST_BYTES", 0)
+    assert isinstance(read_table(path), bulk.BulkTable)
+    assert (outcome(path), read_table(path).labels("group").values.tolist()) == expected
 
 
 @pytest.mark.parametrize(("header", "row"), [(",x,y,note", ",{},{},"), ("y", "{1}")])
@@ -66,3 +88,4 @@ def test_the_shortcut_finds_the_right_column(tmp_path, monkeypatch, header, row)
     table = read_table(path)
     assert isinstance(table, bulk.BulkTable)
     assert table.column("y").values.tolist() == [y for _, y in NUMBERS]
+    assert not table.notes

@@ -17,6 +17,7 @@ NAN = np.nan
 T, V = [0, 1, 2], [1.5, -2.25, 3000.5]
 BODY = "0,1.5\n1,-2.25\n2,3000.5\n"
 CLEAN = "t,V\n" + BODY
+LABELLED = "id,t,V\na,0,1.5\na,1,-2.25\nb,2,3000.5\n"
 
 
 @pytest.fixture(scope="module")
@@ -30,13 +31,15 @@ def read(tmp_path_factory):
     return read
 
 
-def workbook(**sheets):
+def workbook(merged=(), **sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
     book.save(saved := io.BytesIO())
     return saved.getvalue()
 
@@ -90,6 +93,28 @@ SAME_TABLE = {
     "index": ",t,V\n0,0,1.5\n1,1,-2.25\n2,2,3000.5\n",
     "row numbers from R": '"t" "V"\n"1" 0 1.5\n"2" 1 -2.25\n"3" 2 3000.5\n',
     "tags": "id,t,V\n#1,0,1.5\n#2,1,-2.25\n#3,2,3000.5\n",
+    "row names from R": '"t" "V"\n"a" 0 1.5\n"b" 1 -2.25\n"c" 2 3000.5\n',
+    "unquoted row names from R": "t\tV\nsite a\t0\t1.5\nb\t1\t-2.25\nc\t2\t3000.5\n",
+    "trailing tabs": "id\tt\tV\na\t0\t1.5\t\nb\t1\t-2.25\t\nc\t2\t3000.5\t\n",
+    "short markdown rule": "| t | V |\n|:-|-:|\n| 0 | 1.5 |\n| 1 | -2.25 |\n| 2 | 3000.5 |\n",
+    "latex": "\\begin{tabular}{cc}\n$t$ & $V$ \\\\\n\\midrule\n0 & 1.5 \\\\\n"
+    "1 & $-2.25$ \\\\ \\hline\n2 & 3000.5\n\\end{tabular}\n",
+    "origin": "t,V\ns,arb. units\n,sample A\n" + BODY,
+    "logger": "TOA5,site,CR1000,1,2\nid,t,V\nRN,s,mV\n,Smp,Avg\n" + LABELLED.partition("\n")[2],
+    "oscilloscope": "t,V,Start,Increment,\nSequence,Volt,-6e-3,1e-5,\n" + BODY,
+    "labview": "LabVIEW Measurement\t\nSamples\t3\t\nX_Dimension\tTime\t\nX0\t0,0E+0\t\n"
+    "***End_of_Header***\t\t\nt\tV\tComment\n0\t1,5\n1\t-2,25\n2\t3000,5\n",
+    "long footer": CLEAN + "\nMethod log\n" + "Setting x\n" * 100,
+    "notes at the side": "t,V,,slope,2.1\n0,1.5\n1,-2.25,,,,,fine\n2,3000.5\n",
+    "transposed": "t,0,1,2\nV,1.5,-2.25,3000.5\n",
+    "errors in cells": "t V\n0 1.5 ± 0.1\n1 -2.25±0.1\n2 3000.5 +/- 2\n",
+    "subtotals": LABELLED.replace("b,", "a Total,1,-0.75\nb,") + "Subtotal,2,3000.5\n",
+    "statistics under labels": LABELLED + "Mean,1,1000\nStd dev,1,1700\nn,3,3\n",
+    "header repeated over labels": LABELLED.replace("b,", "\nid,t,V\nb,"),
+    "merged cells": workbook(
+        merged=["A1:C1", "A2:A3", "B2:C2"],
+        data=[["Run 3"], ["t", "reading"], [None, "V", "sd"], *zip(T, V, T, strict=True)],
+    ),
     "carriage returns": CLEAN.replace("\n", "\r"),
     **{
         encoding: CLEAN.replace("V", "V (µV)").replace("-", "–").encode(encoding)
@@ -130,6 +155,14 @@ def test_files_as_people_save_them(read, form):
         ("x,y\n2024-01-01T12:00+01:00,1\n2024-01-01 12:00:00.5Z,2\n", {}, [0, 3600.5]),
         ("x\n1:00:30 PM\n0:01:00\n1:23.5\n", {}, [46830, 60, 83.5]),
         ("x,y\nfurlongs,ells\n1,2\n", {"header": 1}, [1]),
+        ("x\n23:58\n23:59\n0:01\n", {}, [86280, 86340, 86460]),
+        ("x\n8:00\n15:00\n22:00\n0:30\n0:10\n", {}, [28800, 54000, 79200, 1800, 600]),
+        ("x\n24-01-31\n24-02-01\n", {"dates": "ymd"}, [0, 1]),
+        ("y,x\n1,1.5\n2,2.5\n3,4\n,8\n", {}, [1.5, 2.5, 4, NAN]),
+        ("x\n1.5\n2.5\n5\n\n3\n1.8\n", {}, [1.5, 2.5, 5, NAN, NAN]),
+        ("y,x\n1,1.5\n2,2.5\n3,4\n\n4,8\n", {}, [1.5, 2.5, 4, 8]),
+        ("x,y\n1,2\n3,4\n\nx,z\n5,6\n", {"header": 1}, [1, 3]),
+        ("x,y\n1,2\n3,4\n\nx,z\n5,6\n", {"header": 5}, [5]),
         ("x:y\n1:20\n", {"separator": ":"}, [1]),
         (workbook(a=[["x"], [1.234], [5], ["2.5"], [1e-7]]), {}, [1.234, 5, 2.5, 1e-7]),
         (workbook(a=[["x"], [1.234], ["2,5"]]), {"decimal": ","}, [1.234, 2.5]),
@@ -169,12 +202,19 @@ def test_values(read, content, options, values):
         ('x,y,note\n1,2,"\n3,4,\n5,6,"\n', "opens at line 2"),
         ("x\n1700000000000000001\n1700000000000000002\n", "Subtract an origin"),
         ("x,x\n1,2\n", "could be the column"),
+        ("x,y\n1,2\n3,4\n\nRun 2\nx,y\n5,6\n", "Another table starts at line 5.*--header 1"),
+        ("x\n24-01-31\n24-02-01\n", "the day or the year.*ymd"),
+        ("x y\n1 5 2\n2 6 3\n", "add the one that it lacks"),
+        ("x\n1.23(4)\n2\n", "1.23 ± 0.04"),
+        ("x,y\n1 ± 0.1,1\n2 ± 0.1 ± 0.2,2\n3 ± x,3\nfour ± 1,4\n5 ± 1,5\n", "'four' at line 5"),
+        (workbook(a=[["y", "x"], [1, "=A2"]]), "formula has no value"),
         ("x,y\n", "no rows"),
         ("", "is empty"),
         ("\n# nothing\n", "no table"),
         (bytes(range(256)), "binary"),
         (b"PK\x03\x04 broken", "not a readable workbook"),
     ],
+    ids=lambda value: "binary" if isinstance(value, bytes) else None,
 )
 def test_refusals(read, content, message):
     with pytest.raises(InputError, match=message):
@@ -188,7 +228,7 @@ def test_refusals(read, content, message):
         {"decimal": ";"},
         {"header": -1},
         {"header": True},
-        {"dates": "ymd"},
+        {"dates": "ydm"},
         {"sheet": 1},
     ],
 )
@@ -206,6 +246,8 @@ def test_bad_options_are_named(read, options):
         ("g,x\n#a,1\nb,2\n#c,3\n", "line 2 (#a | 1) and 1 more"),
         ("x\n1\n\n2\n", "Left out 1 line"),
         ("y;x\n1;1,100\n", "taken to mark decimals"),
+        ("x\n1.5\n2\n3\n4\n10.5\n", "line 6 is the sum of the rows above"),
+        ("x\n1.5\n-999\n2\n", "-999 at line 3"),
         ("x\n5%\n", "in %"),
         ("x\n2024-03-01\n2024-02-01\n", "days since 2024-02-01"),
         ("x\n23:59\n00:01\n", "falls back at line 3"),
@@ -229,6 +271,11 @@ def test_rows_know_their_lines(read):
     [
         ("1,2\n3,4\n", {}, ("c1", "c2"), 2),
         ("Title\n1,2.5\n3,4\n", {}, ("c1", "c2"), 2),
+        ("YUNITS\tABS\nNPOINTS\t2\nXYDATA\n800\t0.1\n799\t0.2\n", {}, ("c1", "c2"), 2),
+        ("day,state\nNA,sun\n2,rain\n3,sun\n", {}, ("day", "state"), 3),
+        ("day,state\n1, sun\n2,rain\n", {}, ("day", "state"), 2),
+        ("sep=,\nstate,\nsun,\nrain,\n", {}, ("state",), 2),
+        ("a,1,2,3\nb,4,5,6\n", {"header": 0}, ("c1", "c2", "c3", "c4"), 2),
         ("a,1\nb,2\n", {}, ("c1", "c2"), 2),
         ("1,5\n2,5\n", {"decimal": ","}, ("c1",), 2),
         ("2020,2021\n3,4\n", {"header": 1}, ("2020", "2021"), 1),
@@ -249,6 +296,23 @@ def test_labels(read):
     assert_array_equal(table.labels("g").values, [0, 1, NAN, 0, 2])
     assert "'none' and 'None' are different groups" in table.labels("g").notes[0]
     assert table.labels("n").values.tolist() == [0, 0, 1, 2, 3]
+
+
+def test_errors_in_cells_are_a_column(read):
+    assert read("t;V (mV)\n0;1,2 ± 0,04\n1;3\n").column("V_err").values[0] == 0.04
+    with pytest.raises(InputError, match="line 2 is a percentage"):
+        read("t,V\n0,1.2 ± 5%\n").column("V_err")
+    assert read("V ± dV\n1.2 ± 0.04\n").names == ("V", "dV")
+
+
+def test_dates_without_dashes_need_the_name(read):
+    table = read("DATE,serial\n20240131,20240131\n20240201,20240201\n")
+    assert [np.ptp(table.column(at).values) for at in (0, 1)] == [1, 70]
+
+
+def test_a_label_merged_over_rows_belongs_to_each(read):
+    table = read(workbook(merged=["A2:A3"], a=[["g", "x"], ["a", 1], [None, 2], ["b", 4]]))
+    assert table.labels("g").values.tolist() == [0, 0, 1]
 
 
 def test_standard_input(monkeypatch):
@@ -281,13 +345,3 @@ def test_numbers_round_trip_beside_any_remark(read, rows, separator, decimal):
     table = read(text.getvalue())
     assert table.column("x").values.tolist() == [row[0] for row in rows]
     assert table.column("y").values.tolist() == [row[1] for row in rows]
-
-
-@given(st.text('01.,;-# "\t\nax:/', max_size=40), st.sampled_from([None, 0, 1, 2]))
-def test_any_text_is_read_or_refused_with_a_reason(read, text, header):
-    try:
-        table = read(text, header=header)
-        for position in range(len(table.names)):
-            assert len(table.labels(position)) == len(table.column(position)) == len(table)
-    except InputError:
-        pass

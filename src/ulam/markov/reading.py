@@ -10,13 +10,14 @@ from os import PathLike
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from ulam.arrays import Floats
 from ulam.errors import InputError
 from ulam.markov.labelled import TOTAL, Labelled, has_totals, matched
 from ulam.markov.states import some
 from ulam.tables.body import Format
-from ulam.tables.cells import NUMBER, is_missing
+from ulam.tables.cells import NUMBER, is_missing, quoted
 from ulam.tables.columns import Places
 from ulam.tables.files import read_records
 from ulam.tables.numbers import Marks, evident_mark, number_column
@@ -27,6 +28,8 @@ _FRACTION = re.compile(r"\d+ ?[/⁄] ?\d+|[¼-¾⅐-⅞]")
 _BLANKS = ["", "-", "–", "—", "."]
 _OBSERVED = "For a column of observed states, use MarkovChain.estimate (--sequence COLUMN)."
 _REMARK = "#"
+_ENDS = [("from", "to"), ("source", "target")]
+_MOST_DENSE_STATES = 500
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ def read_matrix(path: str | PathLike[str], form: Format, sheet: str | None = Non
     records, form, sheet_notes = read_records(path, form, sheet)
     above, body, notes = _find_body(records, form)
     notes = [*sheet_notes, *notes]
+    if _lists_moves(above):
+        return _from_moves(above, body, form, notes)
     inner = [(line, cells) for line, cells in body if not _is_total(cells)] or body
     if len(inner) < len(body) or any(map(TOTAL.fullmatch, above)):
         with contextlib.suppress(InputError):  # A state may be named "all" or "total".
@@ -52,6 +57,28 @@ def read_matrix(path: str | PathLike[str], form: Format, sheet: str | None = Non
             if any(map(TOTAL.fullmatch, whole.labels or ())) and not has_totals(whole):
                 return whole
     return _matrix(above, inner, form, notes, drop_totals=True)
+
+
+def _lists_moves(names: list[str]) -> bool:
+    return tuple(name.casefold() for name in names[:2]) in _ENDS
+
+
+def _from_moves(above: list[str], body: list[Record], form: Format, notes: list[str]) -> Labelled:
+    """A row for each move, with its chance or count. Repeated moves add up."""
+    for line, cells in [(0, above), *body]:
+        if len(_trimmed(cells)) != 3 or not all(cells[:2]):
+            raise InputError(
+                f"A list of moves has three cells to a row: from, to, and a chance or a count. "
+                f"Correct {f'{form.noun} {line}' if line else 'its header'}."
+            )
+    ends = [name for _, cells in body for name in cells[:2]]
+    states = {name: at for at, name in enumerate(dict.fromkeys(ends[::2] + ends[1::2]))}
+    place = _Cell(form.noun, np.array([line for line, _ in body]), [2])
+    weights = _numbers([cells[2:3] for _, cells in body], place, form, notes).ravel()
+    starts, stops = np.reshape([states[name] for name in ends], (-1, 2)).T
+    matrix = sparse.csr_array((weights, (starts, stops)), shape=(len(states), len(states)))
+    is_small = len(states) <= _MOST_DENSE_STATES
+    return Labelled(matrix.toarray() if is_small else matrix, list(states), notes)
 
 
 def _is_total(cells: list[str]) -> bool:
@@ -75,9 +102,9 @@ def _matrix(
     side, columns = _side_and_columns(rows, width, len(above))
     if len(above) == size + (side is not None):  # The last column may be blank.
         columns += range(width, len(above))
-    cells = [[row[at] for at in columns if at < len(row)] for row in rows]
+    cells = [[row[at] for at in columns[: len(row)] if at < len(row)] for row in rows]
     if any(len(row) != size for row in cells):
-        raise _not_square(cells, lines, form.noun, above)
+        raise _not_square(cells, lines, form.noun)
     place = _Cell(form.noun, np.array(lines), [indent + at for at in columns])
     numbers = _numbers(cells, place, form, notes)
     names = None if side is None else [row[side] for row in rows]
@@ -97,7 +124,7 @@ def _side_and_columns(
     has_spare = width - len(texts) == len(rows) + 1
     if has_spare and (named == width or _is_numbering(firsts) or any(map(_is_word, firsts))):
         texts.insert(0, 0)
-    return next(iter(texts), None), [at for at in range(width) if at not in texts]
+    return next(iter(texts), None), sorted(set(range(width)).difference(texts))
 
 
 def _top(above: list[str], columns: list[int], *, has_side: bool) -> list[str] | None:
@@ -129,6 +156,8 @@ def _find_body(
             if not rows and words[:1] in ([], [_REMARK]):  # as numpy.savetxt writes a header
                 names = [COMMENT.sub("", cells[0], count=1), *cells[1:]]
                 runs.append(([_REMARK, *filter(None, names)], []))
+        elif _lists_moves(words) and _trimmed(cells)[1:] and _trimmed(cells) != words:
+            rows.append((line, cells))
         elif line == form.header or not _holds_numbers(cells):
             if _trimmed(cells) != words:
                 runs.append((_trimmed(cells), []))
@@ -182,12 +211,7 @@ def _starts_with_names(rows: list[list[str]]) -> bool:
     return is_corner and (is_sure or (is_whole and not all(map(_is_word, side))))
 
 
-def _not_square(rows: list[list[str]], lines: list[int], noun: str, above: list[str]) -> InputError:
-    if [name.casefold() for name in above[:2]] in (["from", "to"], ["source", "target"]):
-        return InputError(
-            "This is a list of moves, not a matrix. Pivot it, so that there is a row and a column "
-            "for each state."
-        )
+def _not_square(rows: list[list[str]], lines: list[int], noun: str) -> InputError:
     lengths = [len(_trimmed(row)) if len(row) > len(rows) else len(row) for row in rows]
     odd = int(np.argmax(np.array(lengths) != len(rows)))
     remedy = "Give it a row and a column for each state."
@@ -226,7 +250,8 @@ def _numbers(rows: list[list[str]], place: _Cell, form: Format, notes: list[str]
 
 def _refuse(rows: list[list[str]], place: _Cell, is_bad: ArrayLike) -> None:
     for at in np.flatnonzero(is_bad)[:1].tolist():
+        row, column = divmod(at, len(rows[0]))
         raise InputError(
-            f"The matrix holds {rows[at // len(rows)][at % len(rows)]!r} at {place(at)}. "
+            f"The matrix holds {quoted(rows[row][column])} at {place(at)}. "
             "Write a number, with 0 for a move that cannot happen."
         ) from None

@@ -145,7 +145,7 @@ def _natural(label: Any) -> tuple[float, Sequence[Any]]:
     """Numbers by value, and text so that s2 comes before s10."""
     if isinstance(label, numbers.Real) or re.fullmatch(r"-?\d+(\.\d+)?", str(label)):
         return float(label), ()
-    parts = re.split(r"(\d+)", str(label).casefold())
+    parts = re.split(r"(\d{1,100})", str(label).casefold())
     return math.inf, [int(part) if at % 2 else part for at, part in enumerate(parts)]
 
 

@@ -1,30 +1,33 @@
-"""A shortcut for large files: pandas parses the regular stretch between the top and the end."""
+"""A shortcut for large files: pandas parses the plain rows, and the full reader all the others."""
 
 import io
-import re
-import warnings
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ulam.arrays import Integers
 from ulam.errors import InputError
 from ulam.tables.body import Format
-from ulam.tables.columns import LARGEST_EXACT_INTEGER, Column, Places
-from ulam.tables.delimited import SPACES, split
+from ulam.tables.cells import Cells
+from ulam.tables.columns import LARGEST_EXACT_INTEGER, Column
+from ulam.tables.delimited import LATEX, SPACES, split
 from ulam.tables.grid import TextTable
-from ulam.tables.table import Table
+from ulam.tables.records import is_blank
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 SMALLEST_BYTES = 2_000_000  # below this, importing pandas costs more than it saves
+STRETCH_BYTES = 2_000_000
 HEAD_LINES, TAIL_LINES = 1000, 100
-COMMENT_LINE = re.compile(rb"\n[ \t]*[#%/!]")
+THREADS = 4
+DEEPEST_INDENT = 40
 
 
-def text_table(text: bytes, separator: str, form: Format) -> Table:
+def text_table(text: bytes, separator: str, form: Format) -> TextTable:
     """The table in UTF-8 text, by the shortcut wherever that gives the same result."""
     if len(text) >= SMALLEST_BYTES:
         with suppress(ValueError):  # the full reader either copes or explains
@@ -32,79 +35,122 @@ def text_table(text: bytes, separator: str, form: Format) -> Table:
     return TextTable(split(text, separator), form)
 
 
-class BulkTable(Table):
-    """Raises ValueError unless every line of the middle is one row of data."""
+class _Stretch:
+    """Whole lines from the middle of a file, with those that are empty or comments set aside."""
+
+    def __init__(self, text: memoryview) -> None:
+        self._text = text
+        codes = np.frombuffer(text, np.uint8)
+        ends = np.flatnonzero(codes == ord("\n")) + 1
+        starts = np.concatenate([[0], ends[:-1]])
+        firsts = starts.copy()
+        for _ in range(DEEPEST_INDENT):
+            if not (is_space := codes[firsts] == ord(" ")).any():
+                break
+            firsts += is_space
+        self.is_odd = np.isin(codes[firsts], list(b"#%/! \r\n"))
+        self._odd = np.column_stack([starts[self.is_odd], ends[self.is_odd]])
+
+    def odd_text(self) -> bytes:
+        return b"".join(self._text[start:end] for start, end in self._odd.tolist())
+
+    def plain_text(self) -> bytes:
+        cuts = [0, *self._odd.ravel().tolist(), len(self._text)]
+        return b"".join(self._text[a:b] for a, b in zip(cuts[::2], cuts[1::2], strict=True))
+
+
+class BulkTable(TextTable):
+    """Raises ValueError unless each plain line of the middle is one row of data."""
 
     def __init__(self, text: bytes, separator: str, form: Format) -> None:
-        self._text, self._separator, self._form = text, separator, form
         start, end = 0, len(text)
         for _ in range(HEAD_LINES):
             start = text.index(b"\n", start) + 1
         for _ in range(TAIL_LINES):
             end = text.rindex(b"\n", start, end)
-        head, middle, tail = text[:start], text[start : end + 1], text[end + 1 :]
-        above, count = len(head.splitlines()), middle.count(b"\n")
+        marks = [*range(start - 1, end, STRETCH_BYTES), end]
+        cuts = sorted({text.index(b"\n", mark) + 1 for mark in marks})
+        with ThreadPoolExecutor(THREADS) as pool:
+            stretches = list(pool.map(_Stretch, (memoryview(text)[a:b] for a, b in pairwise(cuts))))
+        self._stretches = [stretch for stretch in stretches if not stretch.is_odd.all()]
+        self._separator = separator
 
-        records = split(head + tail, separator)
-        self._edges = edges = TextTable(((n + count * (n > above), c) for n, c in records), form)
-        self._splice = int(np.searchsorted(edges.lines, above, side="right"))
-        lines = np.insert(edges.lines, self._splice, np.arange(count) + above + 1)
-        self._place = Places("line", lines)
-        frame = _parse(middle, separator, edges.marks.chosen or edges.marks.seen)
-        width = edges.indent + len(edges.names)
-        self._middle = frame.iloc[:, edges.indent : width]
-
-        numbers = frame.select_dtypes("number")
-        regular = (
-            0 < self._splice < len(edges)  # the data start in the head and end in the tail
-            and self._middle.shape == (count, len(edges.names))
-            and frame.iloc[:, width:].isna().all(axis=None)
-            and numbers.notna().any(axis=1).all()  # no empty line or repeated header
-            and (0 in numbers or not COMMENT_LINE.search(text, start - 1, end))
-            and (separator != SPACES or frame.iloc[:, -1].notna().all())
+        others = b"".join([text[:start], *(s.odd_text() for s in stretches), text[end + 1 :]])
+        tail = TAIL_LINES - text.endswith(b"\n")
+        is_odd = np.concatenate(
+            [np.ones(HEAD_LINES, bool), *(s.is_odd for s in stretches), np.ones(tail, bool)]
         )
-        if not regular:
+        odd_lines, self._plain_lines = np.flatnonzero(is_odd) + 1, np.flatnonzero(~is_odd) + 1
+        if len(others.splitlines()) != len(odd_lines) or not self._stretches:
+            raise ValueError("the lines are irregular")
+        super().__init__(((int(odd_lines[n - 1]), c) for n, c in split(others, separator)), form)
+
+    def _all_lines(self, lines: Integers) -> Integers:
+        self._splices = np.searchsorted(self._plain_lines, lines)
+        if self._splices[0] > 0 or self._splices[-1] < len(self._plain_lines):
+            raise ValueError("the data do not run from the head to the tail")
+        self._frames = self._parse()
+        if not all(map(self._is_regular, self._stretches, self._frames)):
             raise ValueError("the rows are irregular")
-        super().__init__(edges.names, edges.notes, edges.advice)
+        return np.insert(self._plain_lines, self._splices, lines)
 
-    def __len__(self) -> int:
-        return len(self._edges) + len(self._middle)
+    def _is_regular(self, stretch: _Stretch, frame: "DataFrame") -> bool:
+        layout = self._layout
+        if len(frame) != (~stretch.is_odd).sum() or frame.shape[1] < layout.width:
+            return False
+        if frame.iloc[:, layout.width :].notna().any(axis=None):
+            return False
+        if self._separator == SPACES and frame[layout.width - 1].isna().any():
+            return False
+        first = frame[layout.indent]
+        if not layout.numeric:
+            return not any(is_blank([str(cell)]) for cell in first.fillna("").unique())
+        if layout.indent not in layout.numeric and b"total" in stretch.plain_text().lower():
+            return False
+        numbers = frame.select_dtypes("number").to_numpy(float)
+        return not np.isnan(numbers).all(axis=1).any()  # no ruled line or further header
 
-    @cached_property
-    def _whole(self) -> TextTable:
-        return TextTable(split(self._text, self._separator), self._form)
+    def _parse(self, **options: Any) -> list["DataFrame"]:
+        import pandas as pd
 
-    def _numbers(self, position: int) -> Column:
-        middle = self._middle.iloc[:, position].to_numpy()
-        with suppress(InputError):  # the rest of the column may settle what its ends do not
-            edges = self._edges._numbers(position)
-            plain = middle.dtype.kind in "if" and not edges.notes
-            if plain and not (np.abs(middle) >= LARGEST_EXACT_INTEGER).any():
-                values = np.insert(edges.values, self._splice, middle)
-                return Column(edges.name, values, np.isnan(values), self._place)
-        return self._whole._numbers(position)
+        separator, decimal = self._separator, self._marks.chosen or self._marks.seen
+        if len(separator) > 1 or separator == LATEX or (decimal is None and separator == ";"):
+            raise ValueError("pandas would have to guess")
+        # Before 3.1, the default converter is not correctly rounded; since then, the option warns.
+        if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1):
+            options["float_precision"] = "round_trip"
 
-    def _labels(self, position: int) -> Column:
-        return self._whole._labels(position)
+        def parse(stretch: _Stretch) -> Any:
+            return pd.read_csv(
+                io.BytesIO(stretch.plain_text()),
+                sep=r"\s+" if separator == SPACES else separator,
+                decimal=decimal or ".",
+                header=None,
+                low_memory=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values=["", "NA", "NaN", "nan"],
+                **options,
+            )
 
+        with ThreadPoolExecutor(THREADS) as pool:
+            return list(pool.map(parse, self._stretches))
 
-def _parse(text: bytes, separator: str, decimal: str | None) -> "DataFrame":
-    import pandas as pd
+    def _texts(self, at: int) -> Cells:
+        frames = self._frames
+        if any(frame[at].dtype != "str" for frame in frames):
+            frames = self._parse(usecols=[at], dtype=str)
+        plain = [frame[at].to_numpy(object, na_value="") for frame in frames]
+        return np.insert(np.concatenate(plain), self._splices, super()._texts(at))
 
-    if len(separator) > 1 or (decimal is None and separator == ";"):
-        raise ValueError("pandas would have to guess")
-    # Before 3.1, the default converter is not correctly rounded; from then on, the option warns.
-    version = tuple(map(int, pd.__version__.split(".")[:2]))
-    exactly: dict[str, Any] = {"float_precision": "round_trip"} if version < (3, 1) else {}
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        return pd.read_csv(
-            io.BytesIO(text),
-            sep=r"\s+" if separator == SPACES else separator,
-            decimal=decimal or ".",
-            header=None,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            keep_default_na=False,
-            na_values=["", "NA", "NaN", "nan"],
-            **exactly,
-        )
+    def _converted(self, position: int) -> Column:
+        at, part = self._sources[position]
+        if part is None and all(frame[at].dtype.kind in "if" for frame in self._frames):
+            plain = np.concatenate([frame[at].to_numpy() for frame in self._frames], dtype=float)
+            with suppress(InputError):  # the rest of the column may settle what these cells do not
+                others = self._column(position, super()._texts(at))
+                if not others.notes and not (np.abs(plain) >= LARGEST_EXACT_INTEGER).any():
+                    values = np.insert(plain, self._splices, others.values)
+                    return Column(others.name, values, np.isnan(values), self._place)
+        return super()._converted(position)

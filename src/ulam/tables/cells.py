@@ -38,7 +38,7 @@ def _number(decimal: str, thousands: str) -> re.Pattern[str]:
     lakhs = rf"[1-9]\d?(?:[{thousands}]\d\d)+[{thousands}]\d{{3}}"
     return re.compile(
         rf"(?P<sign>{_SIGN})(?P<currency>[{CURRENCY}]?)\s?(?P<inner_sign>(?<=[{CURRENCY}])-)?"
-        rf"(?=[{decimal}]?\d)(?P<whole>{grouped}|{lakhs}|\d*)(?:[{decimal}](?P<fraction>\d*))?"
+        rf"(?=[{decimal}]?\d)(?P<whole>{grouped}|{lakhs}|\d*)(?:[{decimal}](?!(?<=,)\s)(?P<fraction>\d*))?"
         rf"(?:(?:[eEdD]|\s?[×x*]\s?10\^)(?P<exponent>{_SIGN}\d+))?"
         rf"(?:\s?(?P<unit>[%‰{CURRENCY}]|(?<=\s)[^\W\d][\w/]{{0,5}}|°[CF]?))?(?:\s+#.*)?"
     )
@@ -58,14 +58,20 @@ DATE = re.compile(
     rf"|(?:\d\d?[-\s]{_MONTH}[-\s](?:\d\d)?|{_MONTH}\s(?:\d\d?,?\s)?\d\d)\d\d){_TIME}",
     re.IGNORECASE,
 )
-CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d))?([.,]\d+)?(?:\s?([AP])M)?", re.IGNORECASE)
+COMPACT_DATE = re.compile(r"(?:19|20)\d\d(?:0\d|1[012])[0-3]\d")
+CLOCK = re.compile(r"(\d{1,9}):([0-5]\d)(?::([0-5]\d))?([.,]\d+)?(?:\s?([AP])M)?", re.IGNORECASE)
 
 _UNIT = (
     r"(?:[pnuµμmcdhkMG]?(?:m|s|g|A|V|K|N|J|W|C|F|T|L|l|Ω|[oO]hms?|Hz|Pa|eV|mol|bar|rad|pc)"
-    rf"|[%{CURRENCY}]|°[CF]?|deg[CF]?|sec|seconds|min|h|days?|yr|dB|ppm|rpm|counts?|[vV]olts?|a\.u\.)"
+    rf"|[%{CURRENCY}]|°[CF]?|[dD]eg ?[CF]?|sec|[sS]econds?|min|h|days?|yr|dB|ppm|rpm|counts?"
+    r"|[vV]olts?|a\.u\.|arb\.?(?: units?)?)"
     r"(?:\^?-?\d|[²³])?"
 )
 UNIT = re.compile(rf"\(.*\)|\[.*\]|(?:1/)?{_UNIT}(?:[/*· ]{_UNIT})*")
+
+
+PLUS_MINUS = re.compile(r"±|\+/-")
+LONGEST_VALUE = 1000
 
 
 def is_missing(cell: str) -> bool:
@@ -73,8 +79,18 @@ def is_missing(cell: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
-    """Whether a cell holds a number, a date or a time, in any spelling."""
-    return any(pattern.fullmatch(cell) for pattern in (*NUMBER.values(), DATE, CLOCK, INFINITY))
+    """Whether a cell holds a date, a time or a number, in any spelling and with any error."""
+    if len(cell) > LONGEST_VALUE:
+        return False
+    if any(pattern.fullmatch(cell) for pattern in (*NUMBER.values(), DATE, CLOCK, INFINITY)):
+        return True
+    parts = PLUS_MINUS.split(cell)
+    return len(parts) == 2 and all(is_value(part.strip()) for part in parts)
+
+
+def quoted(cell: str) -> str:
+    """A cell as a message shows it."""
+    return repr(cell if len(cell) <= 60 else f"{cell[:57]}...")
 
 
 def option(name: str, value: object) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from itertools import repeat
 from numbers import Real
 from typing import Any
 
@@ -99,7 +100,7 @@ def label_column(name: str, labels: Sequence[Hashable], place: Places) -> Column
     """Code labels in order of first appearance. An empty label is missing."""
     categories = [label for label in dict.fromkeys(labels) if label != ""]
     codes: dict[Hashable, int] = {label: code for code, label in enumerate(categories)}
-    values = np.array([codes.get(label, math.nan) for label in labels], dtype=np.float64)
+    values = np.fromiter(map(codes.get, labels, repeat(math.nan)), np.float64, len(labels))
     return Column(name, values, np.isnan(values), place, categories=tuple(map(str, categories)))
 
 

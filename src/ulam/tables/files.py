@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from ulam.tables.workbooks import SIGNATURES, read_sheet
 # Digits give a detector little to go on: left to judge by language, it reads "µV" as Chinese.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACES}
+LONGEST_LINE = 5_000_000
 FRACTION_BAR = re.compile(rb"(?<=\d)/(?=\d)")
 
 
@@ -47,7 +48,7 @@ def read_table(
     header
         The number of the line that names the columns, counting from 1; 0 if none does.
     dates
-        ``"dmy"`` or ``"mdy"``: the order in dates such as 01/02/2024.
+        ``"dmy"``, ``"mdy"`` or ``"ymd"``: the order in dates such as 01/02/24.
     sheet
         A sheet's name, or its number counting from 1. By default, the first with numbers.
     """
@@ -76,7 +77,7 @@ def _open(
     path: str | PathLike[str], form: Format, sheet: str | int | None
 ) -> tuple[bytes | Iterable[Record], Format, Sequence[str]]:
     """UTF-8 text or a sheet's records, with the checked options and any notes."""
-    separator, decimal, header, dates = astuple(form)
+    separator, decimal, header, dates = form.separator, form.decimal, form.header, form.dates
     if separator is not None:
         separator = SEPARATOR_NAMES.get(separator, separator)
         if not isinstance(separator, str) or len(separator) != 1 or separator in '"\r\n':
@@ -86,7 +87,7 @@ def _open(
     if decimal is not None:
         require_choice("decimal", decimal, ".,")
     if dates is not None:
-        require_choice("dates", dates, ("dmy", "mdy"))
+        require_choice("dates", dates, ("dmy", "mdy", "ymd"))
     if header is not None and (type(header) is not int or header < 0):
         raise InputError(f"header must be a line number, or 0 for no header, not {header!r}.")
 
@@ -99,6 +100,11 @@ def _open(
         return records, replace(form, separator=None), notes
     if sheet is not None:
         raise InputError(f"{source} is not a workbook, so it has no sheet {sheet!r}.")
+    for start in range(0, len(content) - LONGEST_LINE, LONGEST_LINE):
+        if all(content.find(end, start, start + LONGEST_LINE) < 0 for end in b"\n\r"):
+            raise InputError(
+                f"{source} has a line of over {LONGEST_LINE:,} bytes. Give each row a line."
+            )
     return _as_utf8(content, source), replace(form, separator=separator), ()
 
 

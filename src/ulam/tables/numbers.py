@@ -10,7 +10,7 @@ import numpy as np
 
 from ulam.arrays import Floats
 from ulam.errors import InputError
-from ulam.tables.cells import NUMBER, Cells, is_missing, option
+from ulam.tables.cells import NUMBER, Cells, is_missing, option, quoted
 from ulam.tables.columns import LARGEST_EXACT_INTEGER, Column, Places, check_integers
 
 TRUTH = {"true": 1.0, "false": 0.0}
@@ -147,4 +147,8 @@ def _not_a_number(name: str, cell: str, place: str, decimal: str) -> InputError:
             f"The decimal mark is taken to be a {MARK_NAMES[decimal]}. Use one mark throughout, "
             f"or pass {option('decimal', OTHER_MARK[decimal])}."
         )
-    return InputError(f"{name!r} holds {cell!r} at {place}, which is not a number. {remedy}")
+    elif re.fullmatch(r".*\d\(\d+\)", cell):
+        remedy = "Write a value with its error as 1.23 ± 0.04."
+    elif re.fullmatch(r"\([\d.,]+\)|[\d.,]+-", cell):
+        remedy = "If it is negative, write it with a minus sign in front."
+    return InputError(f"{name!r} holds {quoted(cell)} at {place}, which is not a number. {remedy}")

@@ -10,13 +10,14 @@ from ulam.tables.cells import is_missing, is_value
 Record: TypeAlias = tuple[int, list[str]]
 """A line number and the cells that start on that line."""
 
-ROWS_EXAMINED = 300
+ROWS_EXAMINED, FEWEST_ROWS_EXAMINED = 300, 5
+CELLS_EXAMINED = 30_000
 # A row of nothing but values is far likelier to be data than one like "Gain, 10".
 PURE_ROW_WEIGHT = 10
 
 COMMENT = re.compile(r"\s*(?:#(?!N/?A\b|NV\b|[A-Z/0]+[!?])|%|//|!)+\s*")
 TAG = re.compile(r"\s*#\w")  # a label such as #12, if every row starts with one
-RULE = re.compile(r"(?=.*[-=*_~`]{3})[-=*_~`+:|\s]*|```\w+|")
+RULE = re.compile(r"(?=.*(?:[-=*_~`]{3}|:-|-:))[-=*_~`+:|\s]*|```\w+|")
 
 
 @dataclass(frozen=True)
@@ -59,13 +60,14 @@ def is_blank(cells: Sequence[str]) -> bool:
 
 def leading_rows(records: Iterator[Record], header: int | None) -> Iterator[Row]:
     """Enough rows to find the layout, without any that are blank or above a given header."""
-    count = 0
+    count = size = 0
     for line, cells in records:
         if line >= (header or 0) and not is_blank(cells):
             row = Row.of(line, cells)
             yield row
             count += not row.is_comment or bool(TAG.match(row.cells[0]))
-            if count == ROWS_EXAMINED:
+            size += len(row.values)
+            if count == ROWS_EXAMINED or (size > CELLS_EXAMINED and count >= FEWEST_ROWS_EXAMINED):
                 return
 
 

@@ -7,10 +7,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ulam.errors import InputError, did_you_mean, listed
+from ulam.tables.cells import quoted
 from ulam.tables.columns import Column
 
 NAMES_LISTED = 20
-NAME_WITH_UNIT = re.compile(r"(.+?)\s*(?:\(.*\)|\[.*\]|/.+)")
+NAME_WITH_UNIT = re.compile(r"(.{1,200}?)\s*+(?:\(.*\)|\[.*\]|/.+)")
 
 
 class Table(ABC):
@@ -53,7 +54,7 @@ class Table(ABC):
 
         wanted = normal(name)
         found = [column for column in self.names if normal(column) == wanted] or [
-            column for column in self.names if _without_unit(normal(column)) == wanted
+            column for column in self.names if without_unit(normal(column)) == wanted
         ]
         if len(found) > 1:
             raise InputError(
@@ -75,20 +76,20 @@ class Table(ABC):
 
     def _position(self, name: str | int) -> int:
         if isinstance(name, int):
-            return name
+            return range(len(self.names))[name]
         found = self.find(name) or self.find(name, ignore_case=True)
         if found is not None:
             return self.names.index(found)
-        shown = [repr(column) for column in self.names[:NAMES_LISTED]]
+        shown = [quoted(column) for column in self.names[:NAMES_LISTED]]
         if len(self.names) > NAMES_LISTED:
             shown.append(f"{len(self.names) - NAMES_LISTED} more")
-        suggestion = did_you_mean(name, [*self.names, *map(_without_unit, self.names)])
+        suggestion = did_you_mean(name, [*self.names, *map(without_unit, self.names)])
         raise InputError(
             f"There is no column {name!r}. The table has {listed(shown) or 'no columns'}."
             f"{suggestion or self.advice}"
         )
 
 
-def _without_unit(name: str) -> str:
+def without_unit(name: str) -> str:
     match = NAME_WITH_UNIT.fullmatch(name)
     return match[1] if match else name

@@ -24,7 +24,7 @@ class TimeScale:
     origin: str | None = None
     """The date that counts as 0, in ISO 8601 and UTC. None for clock times and durations."""
     order: str | None = None
-    """How the source wrote a date such as 01/02/2024, if it is known: "dmy" or "mdy"."""
+    """How the source wrote a date such as 01/02/2024, if it is known: "dmy", "mdy" or "ymd"."""
 
     @classmethod
     def spanning(cls, columns: Sequence[Dates], order: str | None = None) -> "TimeScale":

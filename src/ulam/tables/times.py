@@ -2,23 +2,38 @@
 
 import math
 import re
+from collections.abc import Callable
 from datetime import time
 from typing import Any
 
 import numpy as np
 
+from ulam.arrays import Floats
 from ulam.errors import InputError
-from ulam.tables.cells import CLOCK, DATE, YEAR_LAST, Cells, is_missing, option
+from ulam.tables.cells import (
+    CLOCK,
+    COMPACT_DATE,
+    DATE,
+    YEAR_LAST,
+    Cells,
+    is_missing,
+    option,
+    quoted,
+)
 from ulam.tables.columns import Column, Places, as_column, date_column
 from ulam.tables.time_scale import TimeScale
 
-HALF_A_DAY = 12 * 3600
+DAY = 24 * 3600
+ZEROED = str.maketrans("123456789", "0" * 9)
 LAST_TWO_DIGIT_YEAR = 68  # POSIX: 68 is 2068, and 69 is 1969
 
 
 def time_column(name: str, cells: Cells, place: Places, order: str | None) -> Column | None:
     """The dates or clock times in stripped cells, if the first entry is one."""
     first = next((cell for cell in cells if not is_missing(cell)), "")
+    if COMPACT_DATE.fullmatch(first) and re.search(r"(?<![a-z])dat(?:e|um)|yyyy", name.lower()):
+        dashed = [f"{c[:4]}-{c[4:6]}-{c[6:]}" if COMPACT_DATE.fullmatch(c) else c for c in cells]
+        return _calendar_column(name, np.array(dashed, cells.dtype), place, order)
     if DATE.fullmatch(first):
         return _calendar_column(name, cells, place, order)
     return _clock_column(name, cells, place) if CLOCK.fullmatch(first) else None
@@ -41,14 +56,26 @@ def _calendar_column(name: str, cells: Cells, place: Places, order: str | None) 
     """Dates, with or without a time of day. Those that give a zone are converted to UTC."""
     import pandas as pd
 
-    texts = ["" if is_missing(cell) else cell for cell in cells.tolist()]
-    order = order or _evident_order(name, texts, place)
-    # What is not a date is blanked: pandas would make one out of "3" or "now".
-    standard = pd.Series([_year_first(t, order) if DATE.fullmatch(t) else "" for t in texts])
-    dates = pd.to_datetime(standard, format="ISO8601", utc=True, errors="coerce")
-    if dates[standard != ""].isna().any():
+    texts = cells.tolist()
+    # However long a column is, its cells come in few shapes, such as 0000-00-00.
+    shapes = set("\0".join(texts).translate(ZEROED).split("\0")) - {""}
+    if strange := {shape for shape in shapes if not DATE.fullmatch(shape)}:
+        for row, text in enumerate(texts):  # pandas would make a date out of "3" or "now"
+            if is_missing(text):
+                texts[row] = ""
+            elif text.translate(ZEROED) in strange:
+                raise _unreadable(name, text, place(row), "date")
+    standard = texts
+    if any(map(YEAR_LAST.match, shapes)):
+        days = [text.partition(" ")[0] for text in texts]
+        distinct = list(dict.fromkeys(days))
+        order = order or _evident_order(name, distinct, lambda day: place(days.index(day)))
+        turned = {day: _year_first(day, order) for day in distinct}
+        standard = [turned[day] + text[len(day) :] for day, text in zip(days, texts, strict=True)]
+    dates = pd.to_datetime(standard, format="ISO8601", utc=True, errors="coerce", cache=False)
+    if dates.isna().sum() > texts.count(""):
         dates = pd.to_datetime(standard, format="mixed", utc=True, errors="coerce")
-    moments = dates.dt.tz_localize(None).to_numpy()
+    moments = dates.tz_localize(None).to_numpy()
     for row in np.flatnonzero(np.isnat(moments)).tolist():
         if texts[row]:
             raise _unreadable(name, texts[row], place(row), "date")
@@ -67,38 +94,54 @@ def _clock_column(name: str, cells: Cells, place: Places) -> Column:
     note = (
         f"{name!r} is in seconds since 0:00:00, so {cells[known[0]]!r} is {values[known[0]]:.10g}."
     )
-    if (falls := known[1:][np.diff(values[known]) < -HALF_A_DAY]).size:
+    steps = np.diff(values[known])
+    if _passes_midnight(steps) and values[known].max() < DAY:
+        values[known[1:]] += DAY * np.cumsum(steps < 0)
+        note += f" Midnight passes at {place(known[1:][steps < 0][0])}, and the count goes on."
+    elif (falls := known[1:][steps < -DAY / 2]).size:
         note += f" It falls back at {place(falls[0])}; if midnight passed there, add the dates."
     return Column(name, values, np.isnan(values), place, (note,), time_scale=TimeScale())
 
 
-def _evident_order(name: str, texts: list[str], place: Places) -> str | None:
+def _passes_midnight(steps: Floats) -> bool:
+    """Whether the clock falls, and only where a step like its others would cross midnight."""
+    falls = steps[steps < 0]
+    return bool(falls.size and (falls + DAY <= min(2 * steps.max(), DAY / 2)).all())
+
+
+def _evident_order(name: str, days: list[str], place: Callable[[str], str]) -> str | None:
     """Whether the day or the month comes first, judged by a day that cannot be a month."""
-    doubtful = None
-    for row, text in enumerate(texts):
-        if match := YEAR_LAST.match(text):
-            first, second = int(match[1]), int(match[3])
-            if max(first, second) > 12 or match[2] == ".":  # nobody writes month.day.year
-                return "mdy" if second > 12 else "dmy"
-            if doubtful is None and first != second:
-                doubtful = row
-    if doubtful is not None:
-        raise InputError(
-            f"The date {texts[doubtful]!r} ({name!r}, {place(doubtful)}) could start with the day "
-            f"or the month. Pass {option('dates', 'dmy')} or {option('dates', 'mdy')}."
+
+    def doubt(day: str, other: str, order: str) -> InputError:
+        return InputError(
+            f"The date {day!r} ({name!r}, {place(day)}) could start with the day or the {other}. "
+            f"Pass {option('dates', 'dmy')} or {option('dates', order)}."
         )
+
+    matches = list(filter(None, map(YEAR_LAST.match, days)))
+    if all(len(m[4]) == 2 and int(m[3]) <= 12 and 0 < int(m[4]) <= 31 for m in matches):
+        firsts, lasts = ({int(match[at]) for match in matches} for at in (1, 4))
+        if len(firsts) < len(lasts) and max(firsts) > 12:  # years change more slowly than days
+            raise doubt(matches[0].string, "year", "ymd")
+    for match in matches:
+        first, second = int(match[1]), int(match[3])
+        if max(first, second) > 12 or match[2] == ".":  # nobody writes month.day.year
+            return "mdy" if second > 12 else "dmy"
+    for match in matches:
+        if int(match[1]) != int(match[3]):
+            raise doubt(match.string, "month", "mdy")
     return None
 
 
 def _year_first(text: str, order: str | None) -> str:
     if not (match := YEAR_LAST.match(text)):
         return text
-    day, month = (match[1], match[3]) if order == "dmy" else (match[3], match[1])
-    year = int(match[4])
+    fields = dict(zip(order or "dmy", map(int, match.group(1, 3, 4)), strict=True))
+    year, month, day = (fields[letter] for letter in "ymd")
     if year < 100:
         year += 2000 if year <= LAST_TWO_DIGIT_YEAR else 1900
     # Left as it is, pandas would swap an impossible month with the day.
-    return f"{year}-{month:0>2}-{day:0>2}{text[match.end() :]}" if int(month) <= 12 else ""
+    return f"{year}-{month:02}-{day:02}{text[match.end() :]}" if month <= 12 else "?"
 
 
 def _seconds(match: re.Match[str]) -> float:
@@ -111,6 +154,6 @@ def _seconds(match: re.Match[str]) -> float:
 
 def _unreadable(name: str, cell: str, place: str, kind: str) -> InputError:
     return InputError(
-        f"{name!r} holds {cell!r} at {place}, which is not a {kind} like the others. "
+        f"{name!r} holds {quoted(cell)} at {place}, which is not a {kind} like the others. "
         "Correct it, or empty the cell to leave the row out."
     )

@@ -3,30 +3,34 @@
 import io
 from collections.abc import Iterable
 from datetime import timedelta
+from typing import TYPE_CHECKING, Any
 
 from ulam.errors import InputError, did_you_mean, listed
 from ulam.tables.cells import NUMBER, option
 from ulam.tables.records import Record
 
+if TYPE_CHECKING:
+    from python_calamine import CalamineWorkbook
+
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # zip and OLE containers
+MOST_CELLS = 20_000_000
 
 
 def read_sheet(
     content: bytes, source: str, sheet: str | int | None, decimal: str | None
-) -> tuple[list[Record], list[str]]:
+) -> tuple[Iterable[Record], list[str]]:
     """The chosen sheet, else the first with numbers on it, and a note if there are others."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
+    has_merges = b"opendocument" not in content[:100]  # calamine cannot list those of an ods file
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                skip_empty_area=False
-            )
+            name: _rows(book, name, has_merges)
             for name in (names if sheet is None else [_sheet_name(book.sheet_names, sheet)])
         }
-    except CalamineError as error:
+    except (CalamineError, OSError) as error:
         raise InputError(
             f"{source} is not a readable workbook ({error}). Save it as CSV."
         ) from None
@@ -39,9 +43,25 @@ def read_sheet(
         f"Read the sheet {chosen!r}. For another, pass {option('sheet', other)}."
         for other in others[:1]
     ]
-    rows = sheets[chosen]
-    records = [(n, [_text(cell, decimal) for cell in row]) for n, row in enumerate(rows, start=1)]
-    return records, notes
+    rows = enumerate(sheets[chosen], start=1)
+    return ((n, [_text(cell, decimal) for cell in row]) for n, row in rows), notes
+
+
+def _rows(book: "CalamineWorkbook", name: str, has_merges: bool) -> list[list[Any]]:
+    """A sheet's cells from A1. Text that is merged downwards is repeated in each of its rows."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=has_merges)
+    height, width = (last + 1 for last in sheet.end or (-1, -1))
+    if height * width > MOST_CELLS:
+        raise InputError(
+            f"The sheet {name!r} spans {height:,} rows and {width:,} columns, and the limit is "
+            f"{MOST_CELLS:,} cells. Delete any stray cell, or save it as CSV."
+        )
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges if has_merges else ():
+        if top < height and left == right < width and isinstance(rows[top][left], str):
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
+    return rows
 
 
 def _has_number(rows: Iterable[Iterable[object]]) -> bool:
