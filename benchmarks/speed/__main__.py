@@ -2,11 +2,27 @@
 
 import sys
 
-from benchmarks.speed import chains, fits, integrals, latency, sampling, statistics, variates
+from benchmarks.speed import (
+    chains,
+    fits,
+    integrals,
+    latency,
+    sampling,
+    scaling,
+    statistics,
+    variates,
+)
 
-print("| Work | Measured | Target | |\n|---|---|---|---|")
-for module in (fits, statistics, integrals, variates, chains, sampling, latency):
-    for row in module.rows():
-        if not sys.argv[1:] or any(word in row.name for word in sys.argv[1:]):
-            found, target, is_met = row.measure()
-            print(f"| {row.name} | {found} | {target} | {'' if is_met else 'missed'} |", flush=True)
+
+def main():
+    print("| Work | Measured | Target | |\n|---|---|---|---|")
+    for module in (fits, statistics, integrals, variates, chains, sampling, scaling, latency):
+        for row in module.rows():
+            if not sys.argv[1:] or any(word in row.name for word in sys.argv[1:]):
+                found, target, is_met = row.measure()
+                verdict = "" if is_met else "missed"
+                print(f"| {row.name} | {found} | {target} | {verdict} |", flush=True)
+
+
+if __name__ == "__main__":  # Worker processes import this file.
+    main()

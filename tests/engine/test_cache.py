@@ -6,12 +6,14 @@ import pytest
 
 from ulam.engine import cache
 
-BOOTSTRAP = """
+# It needs kernels and a compiled graph.
+DRAW = """
 import logging, ulam
 logging.basicConfig(level=logging.INFO)
-fit = ulam.fit("a*exp(k*x)", [0, 1, 2, 3, 4], [1.1, 1.9, 4.2, 7.8, 16.3], p0=[1, 1])
-print(fit.bootstrap(999, rng=1).replicates.sum().hex())
+print(ulam.draw(ulam.FromQuantiles("u*sqrt(u)"), 999, rng=1).sum().hex())
 """
+# No permission stops root, but with this limit every write to a file fails.
+READ_ONLY = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
 
 
 @pytest.fixture
@@ -35,17 +37,39 @@ def test_a_cache_that_cannot_be_written_is_no_error(folder):
     assert cache.read("key") is None
 
 
-@pytest.mark.slow
-def test_processes_share_an_empty_cache_and_the_next_compiles_nothing(folder):
-    def start():
-        command = [sys.executable, "-c", BOOTSTRAP]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(command, env=os.environ, text=True, **pipes)
+def start(preamble=""):
+    command = [sys.executable, "-c", preamble + DRAW]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen(command, env=os.environ, text=True, **pipes)
 
-    first = [process.communicate() for process in [start() for _ in range(3)]]
-    entries = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+
+def entries(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.slow
+def test_eight_processes_share_an_empty_cache_and_the_next_compiles_nothing(folder):
+    first = [process.communicate() for process in [start() for _ in range(8)]]
+    written = entries(folder)
     later = start().communicate()
     assert any("Compiling" in errors for _, errors in first)
     assert {output for output, _ in first} == {later[0]} != {""}
     assert later[1] == ""
-    assert entries == {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+    assert entries(folder) == written
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no resource limits")
+def test_a_read_only_or_damaged_cache_changes_no_result(folder):
+    output, errors = start(READ_ONLY).communicate()
+    assert "Compiling" in errors
+    assert not entries(folder)
+    assert start().communicate()[0] == output != ""
+    assert start(READ_ONLY).communicate() == (output, "")
+
+    for k, (path, contents) in enumerate(entries(folder).items()):
+        middle = len(contents) // 2
+        path.write_bytes(contents[:middle] + (b"\xff" * 64 + contents[middle + 64 :]) * (k % 2))
+    assert start(READ_ONLY).communicate() == (output, errors)
+    assert start().communicate() == (output, errors)
+    assert start().communicate() == (output, "")

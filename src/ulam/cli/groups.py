@@ -1,5 +1,6 @@
 """Lets a subcommand take a dataclass of options as one argument, which Typer cannot."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
@@ -18,7 +19,11 @@ def with_groups(subcommand: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(subcommand)
     def spread(**given: Any) -> None:
         built = {n: group(**{f: given.pop(f) for f in fields[n]}) for n, group in groups.items()}
-        subcommand(**given, **built)
+        with contextlib.ExitStack() as stack:
+            for group in built.values():
+                if isinstance(group, contextlib.AbstractContextManager):
+                    stack.enter_context(group)
+            subcommand(**given, **built)
 
     flat = [p for name in own for p in (fields[name].values() if name in groups else [own[name]])]
     flat = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in flat]

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ulam.arrays import Floats
+from ulam.engine.codec import stored
 from ulam.engine.linalg import triangular_factor
 
 _TILE = 16384
 
 
+@stored("running-moments", lasting=False)
 @dataclass(frozen=True)
 class Moments:
     """The mean and covariance of vectors.

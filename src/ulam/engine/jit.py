@@ -12,10 +12,13 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 from ulam.engine import cache
+from ulam.engine.locks import fork_safe
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 logger = logging.getLogger("ulam.compiler")
+
+fork_safe(global_compiler_lock)
 
 # Kernels allocate nothing, so they need no reference counts (_nrt), whose atomic operations
 # would otherwise sit in every hot loop that passes an array to a helper.

@@ -9,6 +9,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ulam.arrays import Floats
+from ulam.engine.locks import fork_safe
 
 T = TypeVar("T")
 
@@ -17,7 +18,7 @@ _TOO_SMALL_TO_THREAD = 2000
 
 _SAFE_SQUARES = 1e-280, 1e280
 
-_limit_lock = threading.Lock()
+_limit_lock = fork_safe(threading.RLock())
 
 
 @functools.cache

@@ -9,17 +9,19 @@ _PATIENCE_SECONDS = 1.0
 
 
 @contextlib.contextmanager
-def progress_bar(label: str, total: int, wanted: bool | None) -> Iterator[Callable[[], None]]:
-    """Give a function to call after each of `total` steps. `wanted=None` decides by itself."""
+def progress_bar(
+    label: str, total: int, wanted: bool | None, done: int = 0
+) -> Iterator[Callable[..., None]]:
+    """Give a function to call as `total` steps are taken. `wanted=None` decides by itself."""
     if wanted is False or (wanted is None and not _is_watched()):
-        yield lambda: None
+        yield lambda steps=1: None
         return
     show_at = time.monotonic() + (0 if wanted else _PATIENCE_SECONDS)
-    done, show = 0, None
+    show = None
 
-    def advance() -> None:
+    def advance(steps: int = 1) -> None:
         nonlocal done, show
-        done += 1
+        done += steps
         if show is None and time.monotonic() >= show_at:
             show = stack.enter_context(_open_bar(label, total))
         if show is not None:

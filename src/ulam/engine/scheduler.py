@@ -3,25 +3,42 @@
 How a job splits into blocks depends on the job alone, so who runs them cannot change a result.
 """
 
+from __future__ import annotations
+
+import contextlib
 import functools
 import itertools
 import math
 import numbers
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
+import numpy as np
+
+from ulam.arrays import Floats
+from ulam.engine.journal import Journal, State, Step
 from ulam.engine.progress import progress_bar
 from ulam.errors import InputError
 
+if TYPE_CHECKING:
+    from ulam.engine.remote import Workers
+
+
+class DaskClient(Protocol):
+    def get_executor(self, **options: Any) -> Executor: ...
+
+
+ExecutorLike: TypeAlias = Executor | DaskClient
 Block = TypeVar("Block")
 Summary = TypeVar("Summary")
 
 # Enough queued blocks that no worker waits, and few enough that memory stays bounded.
 _BLOCKS_AHEAD_PER_WORKER = 4
+_BYTES_WORTH_A_PART = 2**19
 
 
 def usable_cores() -> int:
@@ -54,18 +71,55 @@ class LazyBlocks(Sequence[Block]):
         return self.make(self.numbers[index])
 
 
+def stacked(parts: tuple[Floats, ...], new: Floats, axis: int) -> tuple[Floats, ...]:
+    """The parts and a new one. Small ones are joined in pairs, so there are never many."""
+    while parts and parts[-1].nbytes <= 2 * new.nbytes and parts[-1].nbytes < _BYTES_WORTH_A_PART:
+        parts, new = parts[:-1], np.concatenate([parts[-1], new], axis)
+    return *parts, new
+
+
 @dataclass(frozen=True)
 class Scheduler:
-    """The user's `workers=`, `progress=` and `executor=`."""
+    """The user's `workers=`, `progress=` and `executor=`, and the journal of any checkpoint."""
 
     workers: int | None = None
     progress: bool | None = None
-    executor: Executor | None = None
+    executor: ExecutorLike | None = None
+    journal: Journal | None = None
 
     def __post_init__(self) -> None:
         whole = isinstance(self.workers, numbers.Integral)
         if self.workers is not None and not (whole and self.workers >= 1):
             raise InputError(f"workers must be a whole number from 1 up, not {self.workers!r}.")
+        executor = self.executor
+        if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
+            raise InputError(
+                f"executor must be a concurrent.futures executor or a Dask client, such as "
+                f"ProcessPoolExecutor() or distributed.Client(address), not {executor!r}."
+            )
+
+    @property
+    def is_for_long_run(self) -> bool:
+        """If so, calls of the user's code may be slow, and are best taken a few at a time."""
+        return self.executor is not None or self.journal is not None
+
+    @property
+    def width(self) -> int:
+        """How many blocks can run at once."""
+        return self._stated_width if self._remote is None else self._remote.count
+
+    @property
+    def _stated_width(self) -> int:
+        # Executors have no public size, but the standard ones and their imitators keep this.
+        return self.workers or getattr(self.executor, "_max_workers", None) or usable_cores()
+
+    @functools.cached_property
+    def _remote(self) -> Workers | None:
+        if self.executor is None or isinstance(self.executor, ThreadPoolExecutor):
+            return None
+        from ulam.engine.remote import Workers
+
+        return Workers(self.executor, self._stated_width)
 
     def run(
         self,
@@ -74,28 +128,89 @@ class Scheduler:
         *,
         label: str,
         threads_help: bool = True,
-    ) -> Iterator[Summary]:
+        skipped: int = 0,
+    ) -> Generator[Summary]:
         """Yield `job(block)` for each block. An exception comes from the lowest block with one.
 
-        A job that calls the user's Python code says `threads_help=False`, and then runs in the
-        calling thread, in block order.
+        A job that calls the user's Python code says `threads_help=False`. Without an executor it
+        then runs in the calling thread, in block order. A job travels to each worker once, however
+        often the same object is run. An empty `label` shows no bar.
         """
-        with progress_bar(label, len(blocks), self.progress) as advance:
-            for summary in self._summaries(job, blocks, threads_help):
-                advance()
+        left = blocks
+        if skipped:
+            left = LazyBlocks(range(skipped, len(blocks)), blocks.__getitem__)
+        wanted = self.progress if label and len(left) else False
+        with progress_bar(label, len(blocks), wanted, skipped) as advance:
+            for summary in self._summaries(job, left, threads_help) if len(left) else ():
+                advance(1)
                 yield summary
+
+    def step(
+        self, name: str, start: State, partial: Callable[[State], Any] | None = None
+    ) -> Step[State]:
+        """A piece of work that a checkpoint keeps, at the point that it had reached."""
+        step = Step(name, (0, start), partial)
+        if self.journal is not None:
+            self.journal.begin(step)
+        return step
+
+    def fold(
+        self,
+        job: Callable[[Block], Summary],
+        blocks: Sequence[Block],
+        merge: Callable[[State, Summary], State],
+        start: State,
+        *,
+        label: str,
+        threads_help: bool = True,
+        partial: Callable[[State], Any] | None = None,
+    ) -> State:
+        """Merge the blocks' summaries in order, as one `step`. `merge` gives a new state."""
+        step = self.step(f"{label} in {len(blocks)} blocks", start, partial)
+        summaries = self.run(job, blocks, label=label, threads_help=threads_help, skipped=step.done)
+        with contextlib.closing(summaries):
+            for summary in summaries:
+                step.advance(merge(step.state, summary))
+        return step.state
+
+    def collect(
+        self,
+        job: Callable[[Block], Floats],
+        blocks: Sequence[Block],
+        *,
+        label: str,
+        threads_help: bool = True,
+        axis: int = 0,
+        partial: Callable[[Floats], Any] | None = None,
+    ) -> Floats:
+        """A `fold` that joins the blocks' arrays."""
+
+        def joined(parts: tuple[Floats, ...]) -> Floats:
+            # The order of a later sum follows the layout, which must not depend on the route.
+            return np.ascontiguousarray(np.concatenate(parts, axis) if parts[1:] else parts[0])
+
+        parts: tuple[Floats, ...] = self.fold(
+            job,
+            blocks,
+            functools.partial(stacked, axis=axis),
+            (),
+            label=label,
+            threads_help=threads_help,
+            partial=None if partial is None else lambda parts: partial(joined(parts)),
+        )
+        return joined(parts)
 
     def _summaries(
         self, job: Callable[[Block], Summary], blocks: Sequence[Block], threads_help: bool
     ) -> Iterator[Summary]:
-        workers = self.workers or usable_cores()
-        ahead = workers * _BLOCKS_AHEAD_PER_WORKER
-        if self.executor is not None:
-            yield from _in_order(self.executor, job, blocks, ahead, joins_in=False)
-        elif threads_help and min(workers, len(blocks)) > 1:
-            yield from _in_order(_helpers(workers - 1), job, blocks, ahead, joins_in=True)
-        else:
-            yield from map(job, blocks)
+        if self._remote is not None:
+            return self._remote.summaries(job, blocks, threads_help)
+        ahead = (workers := self.width) * _BLOCKS_AHEAD_PER_WORKER
+        if isinstance(self.executor, ThreadPoolExecutor):
+            return _in_order(self.executor, job, blocks, ahead, joins_in=False)
+        if threads_help and min(workers, len(blocks)) > 1:
+            return _in_order(_helpers(workers - 1), job, blocks, ahead, joins_in=True)
+        return map(job, blocks)
 
 
 @functools.lru_cache(maxsize=1)

@@ -1,15 +1,18 @@
 """`ulam.integrate` and `ulam.volume`."""
 
+import dataclasses
+import functools
 import math
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from ulam.engine.scheduler import Scheduler
-from ulam.engine.seeds import Rng, choose_seed, key_of
+from ulam.engine.files import FilePath
+from ulam.engine.scheduler import ExecutorLike, Scheduler
+from ulam.engine.seeds import Rng, key_of
 from ulam.errors import InputError, require_choice, require_count
 from ulam.functions.interpreter import GraphMismatch
 from ulam.functions.tiles import TileFunction
@@ -19,6 +22,7 @@ from ulam.integration.run import Job
 from ulam.integration.sampler import NotFinite
 from ulam.integration.strategy import Goal, integrate_by
 from ulam.results.level import DEFAULT_LEVEL, check_level
+from ulam.results.resumable import resumable
 
 Limits: TypeAlias = Sequence[Any] | Mapping[str, Any]
 
@@ -45,7 +49,8 @@ def integrate(
     rng: Rng = None,
     workers: int | None = None,
     progress: bool | None = None,
-    executor: Executor | None = None,
+    executor: ExecutorLike | None = None,
+    checkpoint: FilePath | None = None,
 ) -> Integral:
     """Integrate a function of one or many variables.
 
@@ -74,6 +79,8 @@ def integrate(
         False calls `f` as it is, without tracing it.
     rng, workers, progress, executor
         The seed; the number of threads; whether to show a bar; an executor in place of threads.
+    checkpoint
+        A file in which to keep the progress. Repeating the call goes on from it.
 
     Examples
     --------
@@ -85,10 +92,9 @@ def integrate(
     options = {"vectorized": vectorized, "compile": compile, "is_condition": False}
     integrand = Integrand.of(f, limits, args, **options)
     names = component_names(f, integrand.users.rows, "integral")
+    request = _Request(integrand, names, n, rtol, atol, method, check_level(level))
     scheduler = Scheduler(workers, progress, executor)
-    return _compute(
-        integrand, names, (n, rtol, atol), method, level, choose_seed(rng), scheduler
-    ).warned()
+    return resumable(request.run, scheduler, checkpoint, rng, request.identity).warned()
 
 
 def volume(
@@ -106,7 +112,8 @@ def volume(
     rng: Rng = None,
     workers: int | None = None,
     progress: bool | None = None,
-    executor: Executor | None = None,
+    executor: ExecutorLike | None = None,
+    checkpoint: FilePath | None = None,
 ) -> Integral:
     """The volume of the part of a region in which a condition holds.
 
@@ -124,38 +131,64 @@ def volume(
     integrand = Integrand.of(condition, limits, args, **options)
     if method == "darts" and integrand.domain.volume is None:
         raise InputError("Darts need a box with finite, constant limits. Use method='auto'.")
+    request = _Request(integrand, ["volume"], n, rtol, atol, method, check_level(level))
     scheduler = Scheduler(workers, progress, executor)
-    return _compute(
-        integrand, ["volume"], (n, rtol, atol), method, level, choose_seed(rng), scheduler
-    ).warned()
+    return resumable(request.run, scheduler, checkpoint, rng, request.identity).warned()
 
 
-def _compute(
-    integrand: Integrand,
-    names: Sequence[str],
-    wanted: tuple[int | None, float | None, float | None],
-    method: str,
-    level: float,
-    seed: int,
-    scheduler: Scheduler,
-) -> Integral:
-    level, goal = check_level(level), _goal(integrand, method, *wanted)
-    function = TileFunction.of(
-        integrand.on_cube, repays_compiling=goal.budget > _POINTS_THAT_REPAY_COMPILING
-    )
-    job = Job(integrand, function, key_of(seed), scheduler)
-    try:
-        reading, maps = integrate_by(method, job, goal)
-        if visited := [m.telling_points for m in maps if m.telling_points is not None]:
-            integrand.on_cube.verify(np.vstack(visited))
-        if integrand.is_condition:
-            units, values = reading.run.tallies[0].specimens
-            integrand.require_condition(np.vstack([*visited, units[values[:, 0] != 0][:32]]))
-    except GraphMismatch as mismatch:
-        return _compute(integrand.untraced(mismatch), names, wanted, method, level, seed, scheduler)
-    except NotFinite as failure:
-        raise integrand.not_finite_at(*failure.args) from None
-    return summarise(reading, goal, names, is_darts=method == "darts", level=level, seed=seed)
+@dataclass(frozen=True, eq=False)
+class _Request:
+    integrand: Integrand
+    names: Sequence[str]
+    n: int | None
+    rtol: float | None
+    atol: float | None
+    method: str
+    level: float
+
+    @property
+    def goal(self) -> Goal:
+        return _goal(self.integrand, self.method, self.n, self.rtol, self.atol)
+
+    def identity(self) -> dict[str, Any]:
+        goal = self.goal
+        return {
+            "the tool": "volume" if self.integrand.is_condition else "integrate",
+            **self.integrand.identity(),
+            "rtol": goal.rtol,
+            "atol": goal.atol,
+            "n": goal.budget,
+            "method": self.method,
+            "level": self.level,
+        }
+
+    def run(self, seed: int, scheduler: Scheduler) -> Integral:
+        integrand, goal = self.integrand, self.goal
+        function = TileFunction.of(
+            integrand.on_cube, repays_compiling=goal.budget > _POINTS_THAT_REPAY_COMPILING
+        )
+        result = functools.partial(
+            summarise,
+            names=self.names,
+            is_darts=self.method == "darts",
+            level=self.level,
+            seed=seed,
+        )
+        partial = functools.partial(result, goal=Goal(goal.budget, None, 0.0))
+        job = Job(integrand, function, key_of(seed), scheduler, partial)
+        try:
+            reading, maps = integrate_by(self.method, job, goal)
+            if visited := [m.telling_points for m in maps if m.telling_points is not None]:
+                integrand.on_cube.verify(np.vstack(visited))
+            if integrand.is_condition:
+                units, values = reading.run.tallies[0].specimens
+                integrand.require_condition(np.vstack([*visited, units[values[:, 0] != 0][:32]]))
+        except GraphMismatch as mismatch:
+            untraced = dataclasses.replace(self, integrand=integrand.untraced(mismatch))
+            return untraced.run(seed, scheduler)
+        except NotFinite as failure:
+            raise integrand.not_finite_at(*failure.args) from None
+        return result(reading, goal)
 
 
 def _goal(integrand: Integrand, method: str, n: Any, rtol: Any, atol: Any) -> Goal:

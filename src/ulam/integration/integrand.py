@@ -13,6 +13,7 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.errors import InputError
 from ulam.functions.function import Function
+from ulam.functions.identity import identity_of
 from ulam.functions.interpreter import GraphMismatch
 from ulam.functions.operations import OPERATIONS
 from ulam.functions.points import constants_of, function_of_point
@@ -79,6 +80,15 @@ class Integrand:
 
     def untraced(self, mismatch: GraphMismatch) -> Integrand:
         return dataclasses.replace(self, on_cube=self.on_cube.untraced(str(mismatch)))
+
+    def identity(self) -> dict[str, Any]:
+        """What a checkpoint knows it by."""
+        probes = _scattered(_CHECKED_POINTS, self.dimensions)
+        return {
+            "the limits": list(self.domain.limits.values()),
+            **identity_of(self.on_cube, probes),
+            "vectorized": self.users.batch is None,
+        }
 
     @property
     def dimensions(self) -> int:

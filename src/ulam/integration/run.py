@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import copy
+import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ulam.arrays import Floats
+from ulam.engine.codec import stored
 from ulam.engine.linalg import norms
 from ulam.engine.scheduler import LazyBlocks, Scheduler
 from ulam.engine.vector import LANES
@@ -25,9 +28,12 @@ from ulam.statistics.tails import tail_exponent
 NO_MAP = np.empty((0, 0))
 
 _EPSILON = float(np.finfo(float).eps)
-_COMPILED_BLOCK, _PYTHON_BLOCK = 2**21, 2**15
+_COMPILED_BLOCK, _POINTS_BLOCK, _PYTHON_BLOCK = 2**21, 2**18, 2**15
 """Coordinates to a block: a millisecond or two."""
+_FEWEST_CALLS = 128
 _COORDINATES_WORTH_A_THREAD = 2**18
+# A checkpoint leaves out the points of larger steps of adaptation, which a resumed run repeats.
+_COORDINATES_WORTH_SAVING = 2**16
 _FASTEST_RATE = 1.5
 _LEVELS_REMEMBERED = 3
 
@@ -40,6 +46,8 @@ class Job:
     function: TileFunction
     key: int
     scheduler: Scheduler
+    partial: Callable[[Reading], Any]
+    """Makes a result of an unfinished run, for a checkpoint."""
     spent: int = 0
     _streams: Iterator[int] = field(default_factory=itertools.count)
 
@@ -48,37 +56,51 @@ class Job:
         directions = direction_numbers(axes) if is_sobol else np.empty((0, 0), np.int64)
         return Source(self.key, next(self._streams), directions, edges, self.integrand.level)
 
-    def tallies(self, sources: Sequence[Source], points: range) -> Iterator[tuple[int, Tally]]:
-        """Each block's tally, with the position of its source."""
-        tallies = self._run(self.sampler.tally, sources, points)
-        return zip(itertools.cycle(range(len(sources))), tallies)
-
     def points(self, edges: Floats, count: int) -> Points:
         """From `count` Sobol points under a map, for a power of two."""
         source = self.source(edges, is_sobol=True)
-        parts = list(self._run(self.sampler.points, [source], range(count), 2**18))
-        return Points(*map(np.concatenate, zip(*parts, strict=True))) if parts[1:] else parts[0]
+        blocks, options = self.blocks([source], range(count), wants_points=True)
+        if self.function.calls_users_code and count * len(edges) <= _COORDINATES_WORTH_SAVING:
+            return self.scheduler.fold(self.sampler, blocks, _joined, None, **options)
+        return Points.join(*self.scheduler.run(self.sampler, blocks, **options))
 
-    @property
+    @functools.cached_property
     def sampler(self) -> Sampler:
         return Sampler(self.function, self.integrand.dimensions)
 
-    def _run(
-        self, work: Any, sources: Sequence[Source], points: range, most: int = _COMPILED_BLOCK
-    ) -> Iterator[Any]:
-        """The work's result for each block. The sources take turns."""
+    def blocks(
+        self, sources: Sequence[Source], points: range, *, wants_points: bool = False
+    ) -> tuple[Sequence[Block], dict[str, Any]]:
+        """Blocks in which the sources take turns, and how to run them. They count as spent."""
         axes, count = self.integrand.dimensions, len(points) * len(sources)
+        most = _POINTS_BLOCK if wants_points else _COMPILED_BLOCK
         coordinates = most if self.function.is_compiled else _PYTHON_BLOCK
         size = max(LANES, coordinates >> (axes + self.function.rows).bit_length())
+        if self.function.calls_users_code and self.integrand.users.batch is None:
+            # Each call may be slow, so even a short run has enough blocks to share out.
+            size = min(size, max(_FEWEST_CALLS, 4 << (count.bit_length() + 1) // 2))
         self.spent += count
 
         def block(number: int) -> Block:
             part, source = divmod(number, len(sources))
-            return Block(sources[source], points[part * size :][:size])
+            return Block(sources[source], points[part * size :][:size], wants_points)
 
         blocks = LazyBlocks(range(len(sources) * -(-len(points) // size)), block)
         helps = count * axes >= _COORDINATES_WORTH_A_THREAD and not self.function.calls_users_code
-        return self.scheduler.run(work, blocks, label="Integrating", threads_help=helps)
+        return blocks, {"label": "Integrating", "threads_help": helps}
+
+
+def _joined(earlier: Any, later: Points) -> Any:
+    return later if earlier is None else earlier.join(later)
+
+
+@stored("integral-progress", lasting=False)
+class _Progress(NamedTuple):
+    tallies: dict[int, Tally]
+    """By source, for equally many points from each."""
+    turn: tuple[Tally, ...] = ()
+    """Those of a turn that some sources have yet to take."""
+    turns: int = 0
 
 
 class Run:
@@ -91,10 +113,28 @@ class Run:
         self.each = 0
 
     def extend(self, each: int) -> Reading:
-        for k, tally in self.job.tallies(self.sources, range(self.each, each)):
-            self.tallies[k] = self.tallies[k].merge(tally) if k in self.tallies else tally
-        self.each = each
+        job, points, spent = self.job, range(self.each, each), self.job.spent
+        blocks, options = job.blocks(self.sources, points)
+
+        def partial(progress: _Progress) -> Any:
+            made, run = len(points[: progress.turns * len(blocks[0].points)]), copy.copy(self)
+            run.tallies, run.each = progress.tallies, points.start + made
+            run.job = dataclasses.replace(job, spent=spent + made * len(self.sources))
+            return job.partial(Reading(run)) if run.each else None
+
+        start = _Progress(self.tallies)
+        done = job.scheduler.fold(
+            job.sampler, blocks, self._with, start, partial=partial, **options
+        )
+        self.tallies, self.each = done.tallies, each
         return Reading(self)
+
+    def _with(self, progress: _Progress, tally: Tally) -> _Progress:
+        tallies, turn = progress.tallies, (*progress.turn, tally)
+        if len(turn) < len(self.sources):
+            return _Progress(tallies, turn, progress.turns)
+        merged = {k: tallies[k].merge(new) if tallies else new for k, new in enumerate(turn)}
+        return _Progress(merged, (), progress.turns + 1)
 
 
 class Reading:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ulam.arrays import Floats, Integers
+from ulam.engine.codec import stored
 from ulam.engine.lanes import empty_lanes
 from ulam.engine.vector import LANES
 from ulam.functions.tiles import TileFunction
@@ -17,12 +18,14 @@ LARGEST_KEPT = 8
 
 # Vectors to a tile: compiled code wants the first-level cache, and Python few calls.
 _COMPILED_TILE, _PYTHON_TILE = 384, 8192
+_NO_TILE = np.empty((0, 0, LANES)), np.empty((0, 0, LANES)), 0
 
 
 class NotFinite(Exception):
     """Its argument is a point of the unit cube at which the integrand is not finite."""
 
 
+@stored("integral-tally", lasting=False)
 class Tally(NamedTuple):
     totals: Floats
     """(levels, components, TOTALS, LANES)"""
@@ -44,6 +47,7 @@ class Tally(NamedTuple):
         return Tally(totals, both[:, : -LARGEST_KEPT - 1 : -1], self.last_tile)
 
 
+@stored("integral-points", lasting=False)
 class Points(NamedTuple):
     """The points of a block at which the integrand is not zero."""
 
@@ -54,11 +58,15 @@ class Points(NamedTuple):
     sizes: Floats
     """(points, components): the integrand's absolute values, without the map's Jacobian."""
 
+    def join(self, *later: Points) -> Points:
+        return Points(*map(np.concatenate, zip(self, *later, strict=True))) if later else self
+
 
 class Block(NamedTuple):
     source: Source
     points: range
     """Starting at a multiple of `LANES`."""
+    wants_points: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,11 +74,15 @@ class Sampler:
     function: TileFunction
     axes: int
 
-    def tally(self, block: Block) -> Tally:
-        vectors = _COMPILED_TILE if self.function.is_compiled else _PYTHON_TILE
-        return self._run(block, max(4, vectors // (self.axes + self.function.rows)))[0]
+    def __call__(self, block: Block) -> Any:
+        return self._points(block) if block.wants_points else self._tally(block)
 
-    def points(self, block: Block) -> Points:
+    def _tally(self, block: Block) -> Tally:
+        vectors = _COMPILED_TILE if self.function.is_compiled else _PYTHON_TILE
+        tally = self._run(block, max(4, vectors // (self.axes + self.function.rows)))[0]
+        return tally._replace(last_tile=_NO_TILE) if block.points.start else tally
+
+    def _points(self, block: Block) -> Points:
         """For a mapped block, which is taken as one tile."""
         room = self._run(block, len(block.points) // LANES)[1]
         groups, lanes = np.nonzero(room.values.any(axis=1))

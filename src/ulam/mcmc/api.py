@@ -1,25 +1,28 @@
 """`ulam.sample`."""
 
 import dataclasses
+import functools
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ulam.engine.scheduler import Scheduler
-from ulam.engine.seeds import Rng, choose_seed
+from ulam.engine.files import FilePath
+from ulam.engine.scheduler import ExecutorLike, Scheduler
+from ulam.engine.seeds import Rng
 from ulam.errors import InputError, require_choice, require_count
 from ulam.functions.function import Function
+from ulam.functions.identity import identity_of
 from ulam.functions.interpreter import GraphMismatch
 from ulam.functions.points import function_of_point
 from ulam.mcmc.kernel import SAMPLERS
 from ulam.mcmc.result import Samples
-from ulam.mcmc.sampling import MAX_KEPT_VALUES, Request, Run
+from ulam.mcmc.sampling import FEWEST_DRAWS, MAX_KEPT_VALUES, Request, Run
 from ulam.mcmc.target import Target
 from ulam.results.level import DEFAULT_LEVEL, check_level
+from ulam.results.resumable import resumable
 
 
 def sample(
@@ -41,7 +44,8 @@ def sample(
     rng: Rng = None,
     workers: int | None = None,
     progress: bool | None = None,
-    executor: Executor | None = None,
+    executor: ExecutorLike | None = None,
+    checkpoint: FilePath | None = None,
 ) -> Samples:
     """Draw from a density that is known up to a constant. There is nothing to tune.
 
@@ -76,6 +80,8 @@ def sample(
         False calls the density as it is, without tracing it.
     rng, workers, progress, executor
         The seed; the number of threads; whether to show a bar; an executor in place of threads.
+    checkpoint
+        A file in which to keep the progress. Repeating the call goes on from it.
 
     Examples
     --------
@@ -92,7 +98,7 @@ def sample(
     most = MAX_KEPT_VALUES // (target.size * (chains or 16))
     request = Request(
         ess=require_count("ess", ess, 1, MAX_KEPT_VALUES // target.size),
-        draws=None if draws is None else require_count("draws", draws, 8, most),
+        draws=None if draws is None else require_count("draws", draws, FEWEST_DRAWS, most),
         chains=chains,
         method=method,
         temper=temper,
@@ -101,20 +107,36 @@ def sample(
             for name, given in (observe or {}).items()
         },
         level=check_level(level),
-        seed=choose_seed(rng),
-        scheduler=Scheduler(workers, progress, executor),
     )
+    run = functools.partial(_run, target, request)
+    identity = functools.partial(_identity, target, request)
+    return resumable(
+        run, Scheduler(workers, progress, executor), checkpoint, rng, identity
+    ).warned()
+
+
+@np.errstate(all="ignore")  # Chains on an improper density overflow, and say so.
+def _run(target: Target, request: Request, seed: int, scheduler: Scheduler) -> Samples:
     try:
-        return _run(target, request)
+        return Run(target, request, seed, scheduler).result()
     except GraphMismatch as mismatch:
         target = dataclasses.replace(target, free=target.free.untraced(str(mismatch)))
-        plain = {name: function.untraced("") for name, function in request.observers.items()}
-        return _run(target, dataclasses.replace(request, observers=plain))
+    plain = {name: function.untraced("") for name, function in request.observers.items()}
+    return Run(target, dataclasses.replace(request, observers=plain), seed, scheduler).result()
 
 
-def _run(target: Target, request: Request) -> Samples:
-    with np.errstate(all="ignore"):  # Chains on an improper density overflow, and say so.
-        return Run(target, request).result().warned()
+def _identity(target: Target, request: Request) -> dict[str, Any]:
+    probes = target.start + 0.1 * np.sin(np.arange(3)[:, None] * (1 + np.arange(target.size)))
+    points = target.bounds.constrain(probes)[0]
+    return {
+        "the tool": "sample",
+        "the bounds": target.bounds,
+        "the start": target.start,
+        **identity_of(target.free, probes),
+        "vectorized": target.users.batch is None,
+        "the observed quantities": [identity_of(f, points) for f in request.observers.values()],
+        **{name: value for name, value in vars(request).items() if name != "observers"},
+    }
 
 
 def _observer(

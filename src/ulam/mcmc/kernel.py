@@ -56,6 +56,7 @@ def advance(
     key: int,
     chains: tuple[int, int],
     first_step: int,
+    steps_adapted: int,
     thin: int,
     room: Any,
     draws: Floats,
@@ -97,7 +98,7 @@ def advance(
             if tuning.aim:
                 chance = exp(where(log_chance < 0.0, log_chance, 0.0))
                 as_lanes(state.steps)[level] = rung.step * exp(
-                    (chance - tuning.aim) / math.sqrt(1.0 + taken)
+                    (chance - tuning.aim) / math.sqrt(1.0 + steps_adapted + taken)
                 )
             tally[EVALUATED] += float(leaps)
             if level == 0:

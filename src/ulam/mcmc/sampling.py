@@ -24,6 +24,7 @@ from ulam.mcmc.warmup import Ladder, Sampler, WarmUp
 from ulam.results.result import Problem
 from ulam.statistics.convergence import Diagnosis, diagnose
 
+FEWEST_DRAWS = 8
 MAX_KEPT_VALUES = 2**26
 MAX_WORK = 4e10
 """Operations: some seconds when compiled, and two million calls of a Python density."""
@@ -46,14 +47,13 @@ class Request:
     temper: bool | None
     observers: Mapping[str, Function]
     level: float
-    seed: int
-    scheduler: Scheduler
 
 
 class Run:
-    def __init__(self, target: Target, request: Request) -> None:
+    def __init__(self, target: Target, request: Request, seed: int, scheduler: Scheduler) -> None:
         self.target, self.request, self.explored = target, request, 0
-        generator = np.random.Generator(np.random.Philox(request.seed))
+        self.seed, self.scheduler = seed, scheduler
+        generator = np.random.Generator(np.random.Philox(seed))
         target.free.verify(
             np.array([target.start, target.start + 0.01 * np.sin(1 + np.arange(target.size))])
         )
@@ -64,7 +64,7 @@ class Run:
             request.chains or (4 if target.free.program is None else 16), generator
         )
         points = np.repeat(starts.T[None], len(rungs.betas), axis=0)
-        self.chains = Chains(target, points, key_of(request.seed), request.scheduler, self.explored)
+        self.chains = Chains(target, points, key_of(seed), scheduler, self.explored)
         self.names = names = self._candidates(is_tempered, generator)
         self.cap = max(MAX_WORK / self.chains.cost(names[-1]), 200 * request.ess)
         self.warm_up = WarmUp(self.chains, self.modes[0], rungs, self.cap / 12)
@@ -72,7 +72,12 @@ class Run:
 
     def _explore(self, points: Floats) -> Floats:
         self.explored += len(points)
-        return self.target.explore(points)
+        if self.target.free.program is not None:
+            return self.target.explore(points)
+        step = self.scheduler.step(f"Exploring {len(points)} points", np.empty(0))
+        if not step.done:
+            step.advance(self.target.explore(points))
+        return step.state.copy()
 
     def _candidates(self, is_tempered: bool, generator: np.random.Generator) -> list[str]:
         has_gradient = self.target.with_gradient is not None
@@ -119,13 +124,24 @@ class Run:
 
     def result(self) -> Samples:
         stretch, series, diagnoses = self._draw(self.sampler, may_retune=True)
-        request, chains, sampler = self.request, self.chains, self.sampler
         self.target.free.verify(stretch.draws[:, :4, -1].T.copy())
+        return self._samples(self.sampler, stretch, series, diagnoses)
+
+    def _partial(self, sampler: Sampler, earlier: Stretch | None, new: Stretch) -> Samples | None:
+        stretch = new if earlier is None else earlier.join(new)
+        if stretch.draws.shape[2] < FEWEST_DRAWS:
+            return None
+        return self._samples(sampler, stretch, *self._diagnosed(stretch))
+
+    def _samples(
+        self, sampler: Sampler, stretch: Stretch, series: Floats, diagnoses: list[Diagnosis]
+    ) -> Samples:
+        request, chains = self.request, self.chains
         names, size = [*self.target.users.names, *request.observers], self.target.size
         rungs = len(self.warm_up.ladder.betas)
         method = (
             f"{_SAMPLERS[sampler.name]}{f' at {rungs} temperatures' * (rungs > 1)}; "
-            f"{stretch.acceptance:.0%} accepted, seed {request.seed}."
+            f"{stretch.acceptance:.0%} accepted, seed {self.seed}."
         )
         notes = self.target.free.notes
         if (stretch.undefined and sampler.name != "hmc") or stretch.undefined > stretch.divergences:
@@ -140,8 +156,9 @@ class Run:
                 "evaluations."
             ],
             method=method,
-            seed=request.seed,
+            seed=self.seed,
             problems=self._problems(
+                sampler,
                 stretch,
                 convergence_problems(
                     names,
@@ -164,11 +181,15 @@ class Run:
         self, sampler: Sampler, *, may_retune: bool
     ) -> tuple[Stretch, Floats, list[Diagnosis]]:
         request, chains = self.request, self.chains
-        advance = functools.partial(
-            chains.advance, self.warm_up.tuning(sampler, adapting=False), sampler.steps
-        )
+        tuning = self.warm_up.tuning(sampler, adapting=False)
+
+        def extended(earlier: Stretch | None, draws: int, thin: int = 1) -> Stretch:
+            partial = functools.partial(self._partial, sampler, earlier)
+            new = chains.advance(tuning, sampler.steps, draws, thin, partial)[0]
+            return new if earlier is None else earlier.join(new)
+
         if request.draws is not None or self.warm_up.is_hopeless:
-            stretch = advance(request.draws or 64)[0]
+            stretch = extended(None, request.draws or 64)
             return stretch, *self._diagnosed(stretch)
         assert sampler.stretch is not None
         # Draws closer together than this add little but memory.
@@ -184,7 +205,7 @@ class Run:
             * sampler.memory
             / (thin * chains.count)
         )
-        stretch = advance(2 * math.ceil(max(min(wanted, most), 16) / 2), thin)[0]
+        stretch = extended(None, 2 * math.ceil(max(min(wanted, most), 16) / 2), thin)
         while True:
             series, diagnoses = self._diagnosed(stretch)
             least = min(
@@ -198,9 +219,7 @@ class Run:
                 self.sampler = self.warm_up.choose(self.names, held * thin)
                 return self._draw(self.sampler, may_retune=False)
             growth = min(max(1.08 * request.ess / least, 1.15), 10 if least > 200 else 4)
-            stretch = stretch.join(
-                advance(2 * math.ceil((min(held * growth, most) - held) / 2), thin)[0]
-            )
+            stretch = extended(stretch, 2 * math.ceil((min(held * growth, most) - held) / 2), thin)
 
     def _diagnosed(self, stretch: Stretch) -> tuple[Floats, list[Diagnosis]]:
         shape = stretch.draws.shape
@@ -212,7 +231,7 @@ class Run:
         series = (np.vstack([points.T, *observed]) if observed else points.T).reshape(
             -1, *shape[1:]
         )
-        threads = Scheduler(self.request.scheduler.workers, progress=False)
+        threads = Scheduler(self.scheduler.workers, progress=False)
         return series, list(
             threads.run(diagnose, list(series), label="", threads_help=series[0].size > 20_000)
         )
@@ -235,7 +254,9 @@ class Run:
             for k in np.flatnonzero(is_bounded & (spans < 100 * grain)).tolist()
         ]
 
-    def _problems(self, stretch: Stretch, problems: list[Problem]) -> list[Problem]:
+    def _problems(
+        self, sampler: Sampler, stretch: Stretch, problems: list[Problem]
+    ) -> list[Problem]:
         if self.warm_up.has_run_away:
             cause = "The chains run off without limit, so the density has no finite total."
             return [Problem("improper", cause, "Add bounds, or a prior that falls away.")]
@@ -243,7 +264,7 @@ class Run:
             cause = f"The bounds of {listed(coarse[:8])} are so wide that rounding hides its law."
             return [Problem("bounds-too-wide", cause, "Narrow them, or give None for no bound.")]
         share = stretch.divergences / (stretch.steps * self.chains.count)
-        if self.sampler.name == "hmc" and share > _ALARMING_DIVERGENCES:
+        if sampler.name == "hmc" and share > _ALARMING_DIVERGENCES:
             cause = (
                 f"{share:.1%} of trajectories diverged, so the chains miss a narrow part of the "
                 "density."

@@ -138,7 +138,8 @@ def _on_traced(bounds: Bounds, function: Callable[[Any], Any], free: Any) -> Any
 
 def _on_batch(bounds: Bounds, users: Function, free: Floats, exploring: bool = False) -> Floats:
     with np.errstate(all="ignore"):
-        points, log_jacobians = bounds.constrain(free)
+        # In rows, so that a point's sums do not depend on how many come with it.
+        points, log_jacobians = bounds.constrain(np.ascontiguousarray(free))
         return users.real_values(points, exploring=exploring) + np.reshape(log_jacobians, (-1, 1))
 
 

@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ulam.arrays import Floats
 from ulam.distributions.api import require_memory
-from ulam.engine.scheduler import Scheduler
-from ulam.engine.seeds import Rng, choose_seed, key_of
+from ulam.engine.files import FilePath
+from ulam.engine.scheduler import ExecutorLike, Scheduler
+from ulam.engine.seeds import Rng, key_of
 from ulam.errors import InputError, require_count
 from ulam.functions.function import Function
+from ulam.functions.identity import identity_of
 from ulam.functions.interpreter import GraphMismatch
 from ulam.propagation import checks
 from ulam.propagation.inputs import Drawn, Inputs
 from ulam.propagation.linear import Tangent
 from ulam.propagation.model import Formulas, Model, PythonFunction
 from ulam.propagation.result import Output, Propagation
-from ulam.propagation.run import Job, Run
+from ulam.propagation.run import Job, Progress, Run
 from ulam.propagation.shares import variance_shares
 from ulam.propagation.sources import point_at
 from ulam.propagation.stopping import run_to_digits
 from ulam.results.level import DEFAULT_LEVEL, check_level
+from ulam.results.result import Problem
+from ulam.results.resumable import resumable
 
 MAX_DRAWS = 10**13
 
@@ -35,6 +40,7 @@ _MOST_KEPT = 10**8
 _WORTH_COMPILING = 20_000
 _MOST_DIGITS = 8
 _VERIFIED = 4
+_PROBING_KEY = 0
 
 
 def propagate(
@@ -51,7 +57,8 @@ def propagate(
     rng: Rng = None,
     workers: int | None = None,
     progress: bool | None = None,
-    executor: Executor | None = None,
+    executor: ExecutorLike | None = None,
+    checkpoint: FilePath | None = None,
 ) -> Propagation:
     """The distribution of a function of uncertain inputs, by drawing them (JCGM 101:2008).
 
@@ -84,6 +91,8 @@ def propagate(
         A seed, a NumPy generator, or None for a fresh seed.
     workers, progress, executor
         Who does the work, which never changes the result; and whether to show a bar.
+    checkpoint
+        A file in which to keep the progress. Repeating the call goes on from it.
 
     Returns
     -------
@@ -99,28 +108,46 @@ def propagate(
     if digits is not None and (digits := require_count("digits", digits, 1)) > _MOST_DIGITS:
         raise InputError(f"digits is at most {_MOST_DIGITS}. Each one takes 100 times the draws.")
     scheduler = Scheduler(workers, progress, executor)
-    request = _Request(n, digits, check_level(level), keep, choose_seed(rng), scheduler)
+    level = check_level(level)
     given = Inputs(inputs, correlation)
     reader = (PythonFunction if callable(function) else Formulas)(function, given.names)
     drawn = given.drawn(reader.used)
     # A function may be undefined just at the means, as sin(x)/x is, so a draw is the probe.
-    probe = point_at(drawn.sources, key_of(request.seed), 0)
+    probe = point_at(drawn.sources, _PROBING_KEY, 0)
     model = reader.model(drawn.names, probe, compile=compile, vectorized=vectorized)
-    try:
-        return _propagate(model, model.function, drawn, request).warned()
-    except GraphMismatch as mismatch:
-        untraced = model.function.untraced(str(mismatch))
-    return _propagate(model, untraced, drawn, request).warned()
+    request = _Request(model, drawn, n, digits, level, keep)
+    return resumable(request.run, scheduler, checkpoint, rng, request.identity).warned()
 
 
 @dataclass(frozen=True)
 class _Request:
+    model: Model
+    drawn: Drawn
     n: int | None
     digits: int | None
     level: float
     keep: bool
-    seed: int
-    scheduler: Scheduler
+
+    def identity(self) -> dict[str, Any]:
+        sources, function = self.drawn.sources, self.model.function
+        probes = np.array([point_at(sources, _PROBING_KEY, k) for k in range(_VERIFIED)])
+        return {
+            "the tool": "propagate",
+            "the inputs": (sources, probes),
+            **identity_of(function, probes),
+            "vectorized": function.batch is None,
+            "n": self.budget(function),
+            "digits": self.digits,
+            "keep": self.keep,
+            "level": self.level,
+        }
+
+    def run(self, seed: int, scheduler: Scheduler) -> Propagation:
+        try:
+            return _propagate(self, self.model.function, seed, scheduler)
+        except GraphMismatch as mismatch:
+            untraced = self.model.function.untraced(str(mismatch))
+        return _propagate(self, untraced, seed, scheduler)
 
     def budget(self, function: Function) -> int:
         is_slow = function.program is None and function.batch is None
@@ -130,28 +157,47 @@ class _Request:
         return self.n or (min(most, _MOST_KEPT // function.rows) if self.keep else most)
 
 
-def _propagate(model: Model, function: Function, drawn: Drawn, request: _Request) -> Propagation:
-    budget, key = request.budget(function), key_of(request.seed)
+def _propagate(
+    request: _Request, function: Function, seed: int, scheduler: Scheduler
+) -> Propagation:
+    model, drawn, budget, key = request.model, request.drawn, request.budget(function), key_of(seed)
     if request.keep and request.n:
         require_memory(2 * budget * function.rows, "Make fewer draws, or leave out keep=True.")
     tiles = model.tiles(function, repays_compiling=budget >= _WORTH_COMPILING)
     job = Job(drawn.sources, tiles, key, request.keep)
     _verify(function, job, range(_VERIFIED))
-    run = Run(job, function, request.scheduler, budget)
+    tangent = Tangent.of(function, drawn.sources)
+    result = functools.partial(_result, request, function, tangent, seed)
+    run = Run(job, function, scheduler, budget, result)
     if request.digits is None:
         run.extend(budget)
     unstable = run_to_digits(run, request.digits, request.level, budget) if request.digits else []
-    summary, draws = run.summary, run.draws
-    _verify(function, job, [*draws[: run.block].argmin(axis=0), *draws[: run.block].argmax(axis=0)])
+    first = run.summary.draws
+    assert first is not None
+    _verify(function, job, [*first.argmin(axis=1), *first.argmax(axis=1)])
+    errors = np.array([marginal.sd for marginal in run.summary.marginals])
+    shares = variance_shares(tiles, tangent, errors, key, run.summary.attempts, scheduler)
+    return result(run.progress, shares, unstable)
 
-    tangent = Tangent.of(function, drawn.sources)
+
+def _result(
+    request: _Request,
+    function: Function,
+    tangent: Tangent,
+    seed: int,
+    progress: Progress,
+    shares: Floats | None = None,
+    unstable: Sequence[Problem] = (),
+) -> Propagation:
+    """An unfinished run has no shares."""
+    model, drawn, summary = request.model, request.drawn, progress.summary
+    is_stable = shares is not None and not unstable
     linear = tangent.result(model.outputs, request.level, model.heading)
     errors = np.array([marginal.sd for marginal in summary.marginals])
-    shares = variance_shares(tiles, tangent, errors, key, summary.attempts)
     groups = [", ".join(source.names) for source in drawn.sources]
     outputs, notes = [], [*drawn.notes, *(function.notes if function.batch is None else ())]
-    columns = zip(model.labels, summary.marginals, linear, shares.T, strict=True)
-    for label, marginal, first_order, column in columns:
+    columns = zip(model.labels, summary.marginals, linear, strict=True)
+    for k, (label, marginal, first_order) in enumerate(columns):
         outputs.append(
             Output(
                 first_order.name,
@@ -164,27 +210,29 @@ def _propagate(model: Model, function: Function, drawn: Drawn, request: _Request
                 median=float(marginal.quantiles.at(0.5)),
                 label=label,
                 linear=first_order,
-                shares=dict(zip(groups, column.tolist(), strict=True)),
+                shares={}
+                if shares is None
+                else dict(zip(groups, shares[:, k].tolist(), strict=True)),
                 has_variance=not checks.lacks_variance(marginal),
-                extra_digits=0 if unstable else max((request.digits or 0) - 2, 0),
+                extra_digits=max((request.digits or 0) - 2, 0) if is_stable else 0,
             )
         )
         notes += checks.output_notes(label, marginal, first_order)
     undefined, left_out = checks.undefined_draws(summary, function)
     problems = [*checks.output_problems(outputs, summary), *undefined, *unstable]
-    stable = f" for {request.digits} stable digits" if request.digits and not unstable else ""
+    stable = f" for {request.digits} stable digits" if request.digits and is_stable else ""
     return Propagation(
         estimates=outputs,
         factor=errors[:, None] if summary.joint is None else summary.joint.factor,
         level=request.level,
         n=summary.count,
         heading=model.heading,
-        method=f"Monte Carlo propagation; {summary.count:,} draws{stable}, seed {request.seed}.",
-        seed=request.seed,
+        method=f"Monte Carlo propagation; {summary.count:,} draws{stable}, seed {seed}.",
+        seed=seed,
         problems=[*drawn.problems, *problems],
         notes=[*left_out, *notes],
         linear=linear,
-        draws=draws,
+        draws=progress.draws,
     )
 
 

@@ -5,17 +5,19 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ulam.arrays import Floats
 from ulam.distributions.columns import values_at
-from ulam.distributions.recipes import padded
+from ulam.distributions.recipes import BATCH, padded
 from ulam.engine.accumulators import Moments
+from ulam.engine.codec import stored
 from ulam.engine.lanes import empty_lanes
-from ulam.engine.scheduler import LazyBlocks, Scheduler
+from ulam.engine.scheduler import LazyBlocks, Scheduler, stacked
 from ulam.engine.vector import LANES
 from ulam.errors import InputError
 from ulam.functions.function import Function
@@ -26,6 +28,7 @@ from ulam.statistics.quantiles import Knots
 
 BLOCK = 2**17
 _PYTHON_BLOCK = 2**13
+_SLOW_PIECES = 512
 _MOST_INPUT_VALUES = 2**22
 
 _spare = threading.local()
@@ -56,7 +59,9 @@ class Job:
     """Whether the first block is the only one."""
 
     def __call__(self, block: range) -> Summary:
-        values = self._values(block)
+        return self.summary(block, self.values(block))
+
+    def summary(self, block: range, values: Floats) -> Summary:
         undefined_at, overflowed = None, False
         if not np.isfinite(values).all():
             is_defined = np.isfinite(values).all(axis=0)
@@ -73,7 +78,7 @@ class Job:
         kept = values if self.keep or self.frames is None else None
         return Summary(len(block), marginals, joint, kept, undefined_at, overflowed)
 
-    def _values(self, block: range) -> Floats:
+    def values(self, block: range) -> Floats:
         size = sum(len(source.names) for source in self.sources)
         step = min(padded(len(block)), padded(_MOST_INPUT_VALUES // size))
         parts = []
@@ -86,37 +91,101 @@ class Job:
         return np.hstack(parts) if parts[1:] else parts[0]
 
 
-class Run:
-    """The draws so far. It grows by whole blocks, so how it got there changes nothing."""
+@stored("propagation-progress", lasting=False)
+class Progress(NamedTuple):
+    summary: Summary
+    kept: tuple[Floats, ...]
+    pieces: tuple[Floats, ...] = ()
+    """The values of a block that is not yet whole."""
 
-    def __init__(self, job: Job, function: Function, scheduler: Scheduler, budget: int) -> None:
+    @property
+    def draws(self) -> Floats:
+        return np.hstack(self.kept).T
+
+
+class Run:
+    """The draws so far. It grows by whole blocks, so how it got there changes nothing.
+
+    A slow function's values may be gathered in smaller pieces, and then summarised here.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        function: Function,
+        scheduler: Scheduler,
+        budget: int,
+        partial: Callable[[Progress], Any],
+    ) -> None:
         calls_python = job.function.calls_users_code
-        self.block = _PYTHON_BLOCK if calls_python else BLOCK
+        self.block = self.piece = _PYTHON_BLOCK if calls_python else BLOCK
+        if calls_python and function.batch is None and scheduler.is_for_long_run:
+            self.piece = min(max(1 << (budget // _SLOW_PIECES).bit_length(), BATCH), self.block)
         self.threads_help = not (calls_python or any(s.calls_users_code for s in job.sources))
-        self.scheduler = scheduler
-        first = dataclasses.replace(job, is_alone=budget <= self.block)(
-            range(min(budget, self.block))
+        self.scheduler, self.function, self.partial, self.values = (
+            scheduler,
+            function,
+            partial,
+            job.values,
         )
+        first = range(min(budget, self.block))
+        if self.threads_help:
+            values = job.values(first)
+        else:
+            values = scheduler.collect(
+                self.values,
+                _ranges(first, self.piece),
+                label="Propagating" * (self.piece < self.block),
+                threads_help=False,
+                axis=1,
+                partial=lambda values: partial(self._started(job, values, is_alone=True)),
+            )
+        self.progress = self._started(job, values, is_alone=budget <= self.block)
+        frames = [(marginal.origin, marginal.knots) for marginal in self.summary.marginals]
+        self.job = dataclasses.replace(job, frames=frames)
+
+    @property
+    def summary(self) -> Summary:
+        return self.progress.summary
+
+    def _started(self, job: Job, values: Floats, *, is_alone: bool) -> Progress:
+        first = dataclasses.replace(job, is_alone=is_alone).summary(range(values.shape[1]), values)
         if not first.marginals:
             assert first.undefined_at is not None
             raise InputError(
                 "The function is NaN or infinite for most draws, as at "
-                f"{function.describe(first.undefined_at)}. Keep each input to where the function "
-                "is defined, as ulam.TruncatedNormal or ulam.LogNormal can."
+                f"{self.function.describe(first.undefined_at)}. Keep each input to where the "
+                "function is defined, as ulam.TruncatedNormal or ulam.LogNormal can."
             )
-        self.summary, self.kept = first, [first.draws]
-        self.job = dataclasses.replace(job, frames=[(m.origin, m.knots) for m in first.marginals])
+        assert first.draws is not None
+        return Progress(first, (first.draws,))
 
     def extend(self, total: int) -> None:
-        starts = range(self.summary.attempts, total, self.block)
-        blocks = LazyBlocks(starts, lambda start: range(start, min(start + self.block, total)))
-        for summary in self.scheduler.run(
-            self.job, blocks, label="Propagating", threads_help=self.threads_help
-        ):
-            self.summary = self.summary.merge(summary)
-            if summary.draws is not None:
-                self.kept.append(summary.draws)
+        def with_piece(progress: Progress, values: Floats) -> Progress:
+            pieces = stacked(progress.pieces, values, axis=1)
+            block = range(progress.summary.attempts, total)[: self.block]
+            if sum(piece.shape[1] for piece in pieces) < len(block):
+                return progress._replace(pieces=pieces)
+            return _with_block(progress, self.job.summary(block, np.hstack(pieces)))
 
-    @property
-    def draws(self) -> Floats:
-        return np.hstack([part for part in self.kept if part is not None]).T
+        work: Any = (
+            (self.values, with_piece) if self.piece < self.block else (self.job, _with_block)
+        )
+        self.progress = self.scheduler.fold(
+            work[0],
+            _ranges(range(self.summary.attempts, total), self.piece),
+            work[1],
+            self.progress,
+            label="Propagating",
+            threads_help=self.threads_help,
+            partial=self.partial,
+        )
+
+
+def _with_block(progress: Progress, block: Summary) -> Progress:
+    kept = progress.kept if block.draws is None else stacked(progress.kept, block.draws, axis=1)
+    return Progress(progress.summary.merge(block), kept)
+
+
+def _ranges(draws: range, size: int) -> Sequence[range]:
+    return LazyBlocks(range(0, len(draws), size), lambda start: draws[start : start + size])

@@ -4,24 +4,33 @@ For a linear function these are the terms of the usual uncertainty budget. For a
 still add up to the whole, since an interaction is split evenly among those that take part.
 """
 
+import functools
+
 import numpy as np
 
 from ulam.arrays import Floats, Integers
 from ulam.distributions.columns import values_at
 from ulam.distributions.recipes import UNIFORMS, Stream, padded
 from ulam.engine.jit import kernel
+from ulam.engine.scheduler import Scheduler
 from ulam.functions.tiles import TileFunction
 from ulam.propagation.linear import Tangent
 from ulam.propagation.sources import fill_all, spans
 
 _FEWEST_WALKS, _CHEAP_WALKS, _MOST_WALKS = 64, 1024, 2**15
 _CHEAP_VALUES, _VALUES_A_BATCH = 2**24, 2**15
+_SLOW_BATCHES = 32
 # Far beyond the draws of any run, so that these are independent of them.
 _START = 2**60
 
 
 def variance_shares(
-    function: TileFunction, tangent: Tangent, units: Floats, key: int, draws: int
+    function: TileFunction,
+    tangent: Tangent,
+    units: Floats,
+    key: int,
+    draws: int,
+    scheduler: Scheduler,
 ) -> Floats:
     """Of shape (sources, outputs), for a fraction of the cost of this many draws.
 
@@ -37,8 +46,16 @@ def variance_shares(
         wanted = max(draws // (16 * steps), min(_CHEAP_WALKS, _CHEAP_VALUES // (steps * size)))
     walks = min(max(wanted, _FEWEST_WALKS), _MOST_WALKS)
     batch = padded(min(walks, max(_VALUES_A_BATCH // (size * len(units)), _FEWEST_WALKS)))
+    if function.calls_users_code:  # Each call may be slow, so the batches are shared out.
+        batch = min(batch, padded(max(walks // _SLOW_BATCHES, _FEWEST_WALKS // 2)))
+    else:
+        scheduler = Scheduler(1, progress=False)
+    job, starts = (
+        functools.partial(_walk, function, tangent, units, key, batch),
+        range(0, walks, batch),
+    )
+    means = scheduler.collect(job, starts, label="Variance shares", threads_help=False)
     with np.errstate(all="ignore"):
-        means = [_walk(function, tangent, units, key, k, batch) for k in range(0, walks, batch)]
         effects, linear, misfit = np.mean(means, axis=0)
         # The tangent's shares are known, so its errors on the same walks can be taken out.
         ratios = np.array([[source.variance_ratio] for source in sources])
@@ -48,8 +65,9 @@ def variance_shares(
         return np.where(units > 0, effects / effects.sum(axis=0), 0.0)
 
 
+@np.errstate(all="ignore")
 def _walk(
-    function: TileFunction, tangent: Tangent, units: Floats, key: int, start: int, walks: int
+    function: TileFunction, tangent: Tangent, units: Floats, key: int, walks: int, start: int
 ) -> Floats:
     """Goda's (2021) estimator walks from one draw to another, changing a source at a time in a
     random order. A source's effect is half the rise that it brings in the squared distance walked.
@@ -76,7 +94,7 @@ def _walk(
         path[turn] = values_at(function, here, walks)
     sums = np.zeros((3, count, len(units)))
     _add_effects((path - path[0]) / units[:, None], rises, turns, sums)
-    return sums / (2 * walks)
+    return sums[None] / (2 * walks)
 
 
 @kernel

@@ -12,6 +12,7 @@ import numpy as np
 
 from ulam.arrays import Floats
 from ulam.engine.accumulators import Moments
+from ulam.engine.codec import stored
 from ulam.engine.jit import kernel
 from ulam.statistics.quantiles import Knots, Quantiles, Tally
 
@@ -41,6 +42,7 @@ def _powers(values: Floats, origin: float, tally: Tally) -> tuple[float, Floats]
     return scale, sums.sum(axis=1)
 
 
+@stored("propagation-marginal", lasting=False)
 @dataclass(frozen=True, eq=False)
 class Marginal:
     """One output."""
@@ -103,6 +105,7 @@ class Marginal:
         return self.sd * math.sqrt(max(fourth / second / second - 1, 0) / self.tally.size) / 2
 
 
+@stored("propagation-summary", lasting=False)
 @dataclass(frozen=True, eq=False)
 class Summary:
     attempts: int

@@ -1,13 +1,14 @@
 """`ulam.bootstrap` and `ulam.jackknife`."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from ulam.engine.scheduler import Scheduler
-from ulam.engine.seeds import Rng, choose_seed
+from ulam.engine.files import FilePath
+from ulam.engine.scheduler import ExecutorLike, Scheduler
+from ulam.engine.seeds import Rng
 from ulam.errors import require_choice
 from ulam.resampling.inputs import read_inputs
 from ulam.resampling.plan import Plan
@@ -17,6 +18,7 @@ from ulam.resampling.summaries import resample_count
 from ulam.resampling.textbook import INTERVALS
 from ulam.results.comparison import Comparison
 from ulam.results.level import DEFAULT_LEVEL
+from ulam.results.resumable import R, resumable
 
 StatisticLike: TypeAlias = str | Sequence[str] | Callable[..., Any]
 
@@ -39,7 +41,8 @@ def bootstrap(
     rng: Rng = None,
     workers: int | None = None,
     progress: bool | None = None,
-    executor: Executor | None = None,
+    executor: ExecutorLike | None = None,
+    checkpoint: FilePath | None = None,
 ) -> Bootstrap:
     """The error of any statistic, from resamples of the data drawn with replacement.
 
@@ -75,6 +78,8 @@ def bootstrap(
         False calls the function on every resample, without tracing it.
     rng, workers, progress, executor
         The seed; the number of threads; whether to show a bar; an executor in place of threads.
+    checkpoint
+        A file in which to keep the progress. Repeating the call goes on from it.
 
     Examples
     --------
@@ -84,11 +89,18 @@ def bootstrap(
     35 to 108
     """
     require_choice("interval", interval, INTERVALS)
-    seed, scheduler = choose_seed(rng), Scheduler(workers, progress, executor)
+    scheduler = Scheduler(workers, progress, executor)
     inputs = read_inputs(data, statistic, paired, strata, clusters, vectorized, nan_policy)
     plan = Plan.of(inputs, names, block, level, scheduler, compile)
     count = resample_count(n_resamples, sum(plan.statistic.sizes))
-    return checked(plan, lambda plan: Replicates(plan, count, seed).result(interval)).warned()
+    settings = {"the tool": "bootstrap", "n_resamples": count, "interval": interval}
+    return _carry_out(
+        plan,
+        lambda plan, seed: Replicates(plan, count, seed).result(interval),
+        settings,
+        checkpoint,
+        rng,
+    ).warned()
 
 
 def jackknife(
@@ -106,7 +118,8 @@ def jackknife(
     compile: bool = True,
     workers: int | None = None,
     progress: bool | None = None,
-    executor: Executor | None = None,
+    executor: ExecutorLike | None = None,
+    checkpoint: FilePath | None = None,
 ) -> Jackknife:
     """The error and bias of a smooth statistic, by leaving out each row, cluster or block in turn.
 
@@ -121,7 +134,10 @@ def jackknife(
     """
     inputs = read_inputs(data, statistic, paired, strata, clusters, vectorized, nan_policy)
     plan = Plan.of(inputs, names, block, level, Scheduler(workers, progress, executor), compile)
-    return checked(plan, jackknife_result).warned()
+    settings = {"the tool": "jackknife"}
+    return _carry_out(
+        plan, lambda plan, _: jackknife_result(plan), settings, checkpoint, 0
+    ).warned()
 
 
 def compare(
@@ -136,10 +152,28 @@ def compare(
     level: float,
     rng: Rng,
     workers: int | None,
+    executor: ExecutorLike | None = None,
+    checkpoint: FilePath | None = None,
 ) -> Comparison:
     """The jackknife, the percentile bootstrap and the default one, as `ulam estimate` prints."""
     require_choice("interval", interval, INTERVALS)
     inputs = read_inputs(table, formulas, None, strata, clusters, False, "raise")
-    plan = Plan.of(inputs, None, block, level, Scheduler(workers), compile=True)
-    count, seed = resample_count(n_resamples, sum(plan.statistic.sizes)), choose_seed(rng)
-    return checked(plan, lambda plan: comparison(plan, count, interval, seed))
+    plan = Plan.of(inputs, None, block, level, Scheduler(workers, None, executor), compile=True)
+    count = resample_count(n_resamples, sum(plan.statistic.sizes))
+    settings = {"the tool": "estimate", "n_resamples": count, "interval": interval}
+    return _carry_out(
+        plan, lambda plan, seed: comparison(plan, count, interval, seed), settings, checkpoint, rng
+    )
+
+
+def _carry_out(
+    plan: Plan,
+    work: Callable[[Plan, int], R],
+    settings: dict[str, Any],
+    checkpoint: FilePath | None,
+    rng: Rng,
+) -> R:
+    def run(seed: int, scheduler: Scheduler) -> R:
+        return checked(replace(plan, scheduler=scheduler), lambda plan: work(plan, seed))
+
+    return resumable(run, plan.scheduler, checkpoint, rng, lambda: settings | plan.identity())

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,6 +18,10 @@ from ulam.resampling.statistic import Statistic, as_points
 from ulam.resampling.units import Groups, Units
 
 CELLS_PER_BLOCK = 2**17
+_SLOW_BLOCKS = 512
+
+Partial: TypeAlias = Callable[[Floats], Any]
+"""Makes a result of the first resamples' shifts, for a checkpoint."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,23 +31,31 @@ class ByLoop:
     is_traced: bool
     """Whether NumPy may run its graph on a batch of resamples at once."""
 
-    def bootstrap(self, key: int, count: int, scheduler: Scheduler) -> Floats:
+    @property
+    def is_slow(self) -> bool:
+        """Whether each resample is a call, so that how they are grouped changes no bit."""
+        return not (self.is_traced or self.statistic.vectorized)
+
+    def bootstrap(self, key: int, count: int, scheduler: Scheduler, partial: Partial) -> Floats:
         """Shifts from the full-data values, of shape (resamples, quantities)."""
-        blocks = scheduler.run(
+        return scheduler.collect(
             functools.partial(self._resample, key),
-            self.blocks(count),
+            self.blocks(count, self._most_a_block(count, scheduler)),
             label="Bootstrap",
             # Tracing for another size would call the user's code.
             threads_help=self.is_traced and self.units.keep_size,
+            partial=partial,
         )
-        return np.concatenate(list(blocks))
 
     def _resample(self, key: int, resamples: range) -> Floats:
         return self.shifts_of(self.drawn(key, resamples), alike=self.units.keep_size)
 
-    def blocks(self, count: int) -> list[range]:
+    def _most_a_block(self, count: int, scheduler: Scheduler) -> int:
+        return -(-count // _SLOW_BLOCKS) if self.is_slow and scheduler.is_for_long_run else count
+
+    def blocks(self, count: int, most: int = CELLS_PER_BLOCK) -> list[range]:
         cells = sum(argument.size for argument in self.statistic.arguments)
-        return split(count, max(1, CELLS_PER_BLOCK // cells), LANES)
+        return split(count, max(1, min(CELLS_PER_BLOCK // cells, most)), LANES)
 
     def drawn(self, key: int, resamples: range) -> Integers:
         from ulam.resampling.draws import Pools, draw_indices
@@ -66,26 +79,53 @@ class ByLoop:
         repays = len(batches[0]) > 1 or sizes == self.statistic.sizes
         return self.statistic.program(sizes) if repays else None
 
-    def leave_out(self, drawn: Integers | None, groups: Groups, scheduler: Scheduler) -> Floats:
+    def leave_out(
+        self,
+        drawn: Integers | None,
+        groups: Groups,
+        scheduler: Scheduler,
+        partial: Callable[[Integers, Floats], Any] | None = None,
+    ) -> Floats:
         """Shifts of shape (resamples, groups, quantities), without each group of draws in turn.
 
-        None stands for the data themselves.
+        None stands for the data themselves. The groups come in random order, so that those done
+        so far, which `partial` is given with their shifts, are a fair sample.
         """
+        count = int(groups.strata.sum())
+        order = np.arange(count)
+        if groups.labels is None and drawn is None:  # Other groups are random already.
+            order = np.random.Generator(np.random.Philox(0)).permutation(count)
+        most = self._most_a_block(count, scheduler)
         if drawn is None and groups.labels is None and self.units.are_plain_rows:
-            sizes = self.statistic.sizes
-            step = max(1, CELLS_PER_BLOCK // sum(sizes))
-            parts = [(sample, rows) for sample, n in enumerate(sizes) for rows in split(n, step)]
-            found = scheduler.run(self._without_rows, parts, label="Jackknife", threads_help=False)
-            return np.vstack(list(found))[None]
-        drawn = np.arange(self.units.count)[None] if drawn is None else drawn
-        labels = np.arange(drawn.shape[1]) if groups.labels is None else groups.labels
-        blocks = split(labels.max() + 1, max(1, CELLS_PER_BLOCK // drawn.size))
-        job = functools.partial(self.without, drawn, labels)
-        return np.hstack(list(scheduler.run(job, blocks, label="Jackknife", threads_help=False)))
+            job: Callable[[Integers], Floats] = self._without_rows
+            cells = count
+        else:
+            drawn = np.arange(self.units.count)[None] if drawn is None else drawn
+            labels = np.arange(drawn.shape[1]) if groups.labels is None else groups.labels
+            job, cells = functools.partial(self.without, drawn, labels), drawn.size
+        parts = split(count, max(1, min(CELLS_PER_BLOCK // cells, most)))
+        found = scheduler.collect(
+            job,
+            [order[part.start : part.stop] for part in parts],
+            label="Jackknife",
+            threads_help=False,
+            axis=1,
+            partial=lambda found: partial and partial(order[: found.shape[1]], found[0]),
+        )
+        return found.take(order.argsort(), axis=1)
 
-    def _without_rows(self, block: tuple[int, range]) -> Floats:
+    def _without_rows(self, rows: Integers) -> Floats:
+        """For rows that are numbered through all the samples."""
+        shifts, first = np.empty((1, len(rows), len(self.statistic.values))), 0
+        for sample, size in enumerate(self.statistic.sizes):
+            if (is_own := (first <= rows) & (rows < first + size)).any():
+                shifts[0, is_own] = self._without_rows_of(sample, (rows[is_own] - first).tolist())
+            first += size
+        return shifts
+
+    def _without_rows_of(self, sample: int, rows: list[int]) -> Floats:
         """Copying round each row is several times quicker than gathering the others."""
-        (sample, rows), batches = block, []
+        batches = []
         for owner, data in zip(self.statistic.owners, self.statistic.arguments, strict=True):
             batch = np.empty((len(rows), len(data) - (owner == sample), *data.shape[1:]))
             for out, row in zip(batch, rows, strict=True):

@@ -16,7 +16,7 @@ import numpy as np
 from ulam.arrays import Floats, Integers
 from ulam.engine.scheduler import Scheduler
 from ulam.functions.interpreter import quantile_ranks
-from ulam.resampling.by_loop import ByLoop
+from ulam.resampling.by_loop import ByLoop, Partial
 from ulam.resampling.expansion import Expansion, Quantile
 from ulam.resampling.units import Groups
 
@@ -36,7 +36,8 @@ class ByOrder:
     def ordered(self) -> dict[int, Floats]:
         return {q.sample: self.expansion.ordered(q.array) for q in self.quantiles}
 
-    def bootstrap(self, key: int, count: int, scheduler: Scheduler) -> Floats:
+    def bootstrap(self, key: int, count: int, scheduler: Scheduler, partial: Partial) -> Floats:
+        """A few variates a resample: too quick to be worth sharing out or saving."""
         moves: dict[Quantile, Any] = {}
         for sample, ordered in self.ordered.items():
             own, n = [q for q in self.quantiles if q.sample == sample], len(ordered)

@@ -12,7 +12,7 @@ import numpy as np
 from ulam.arrays import Floats, Integers
 from ulam.engine.scheduler import Scheduler, split
 from ulam.engine.vector import LANES
-from ulam.resampling.by_loop import ByLoop
+from ulam.resampling.by_loop import ByLoop, Partial
 from ulam.resampling.expansion import Expansion, Term
 from ulam.resampling.units import Groups, Units
 
@@ -25,7 +25,7 @@ class BySums:
     """For the resamples in which the sums lose their digits."""
     expansion: Expansion
 
-    def bootstrap(self, key: int, count: int, scheduler: Scheduler) -> Floats:
+    def bootstrap(self, key: int, count: int, scheduler: Scheduler, partial: Partial) -> Floats:
         units = self.loop.units
         # Only clusters can change the number of rows, which is the sum of the empty product.
         terms = {t: row for t, row in self._terms.items() if t.factors or not units.keep_size}
@@ -37,18 +37,26 @@ class BySums:
         centred = {term: row - levels[term] for term, row in terms.items()}
         job = functools.partial(_resampled_sums, key, units, self._by_unit(centred))
         blocks = split(count, max(1, _UNITS_PER_BLOCK // units.count), LANES)
-        sums = np.hstack(list(scheduler.run(job, blocks, label="Bootstrap")))
-        moves = {
-            t: total - row.sum() for (t, row), total in zip(centred.items(), sums, strict=True)
-        }
-        if not units.keep_size:
-            moves = {term: move + levels[term] * moves[Term(0, ())] for term, move in moves.items()}
-        shifts = self._shifts(moves, (count,))
+
+        def shifts_from(sums: Floats) -> Floats:
+            pairs = zip(centred.items(), sums, strict=True)
+            moves = {term: total - row.sum() for (term, row), total in pairs}
+            if not units.keep_size:
+                moves = {t: move + levels[t] * moves[Term(0, ())] for t, move in moves.items()}
+            return self._mended(key, self._shifts(moves, sums.shape[1:]))
+
+        sums = scheduler.collect(
+            job, blocks, label="Bootstrap", axis=1, partial=lambda sums: partial(shifts_from(sums))
+        )
+        return shifts_from(sums)
+
+    def _mended(self, key: int, shifts: Floats) -> Floats:
+        """With those that the sums could not give worked out from their rows."""
         lost = np.flatnonzero(np.isnan(shifts).any(axis=1))
-        for block in self.loop.blocks(count) if lost.size else ():
+        for block in self.loop.blocks(len(shifts)) if lost.size else ():
             if (chosen := lost[(block.start <= lost) & (lost < block.stop)]).size:
                 drawn = self.loop.drawn(key, block)[chosen - block.start]
-                shifts[chosen] = self.loop.shifts_of(drawn, alike=units.keep_size)
+                shifts[chosen] = self.loop.shifts_of(drawn, alike=self.loop.units.keep_size)
         return shifts
 
     def leave_out(self, drawn: Integers | None, groups: Groups, scheduler: Scheduler) -> Floats:

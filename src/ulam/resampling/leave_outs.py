@@ -16,6 +16,15 @@ class LeaveOuts:
     strata: Integers
     """The number of units in each independent stratum or sample."""
 
+    @classmethod
+    def of_sample(cls, done: Integers, shifts: Floats, strata: Integers) -> "LeaveOuts":
+        """From a random part of the units, scaled to give the error that all would, on average."""
+        counts = np.bincount(strata.cumsum().searchsorted(done, "right"), minlength=len(strata))
+        if (counts < np.minimum(strata, 2)).any():
+            raise ValueError("A stratum has too few leave-outs to show its spread.")
+        scales = (strata - 1) / np.maximum(counts - 1, 1) * np.sqrt(counts / strata)
+        return cls(shifts[done.argsort()] * scales.repeat(counts)[:, None], counts)
+
     def _totals(self, values: Floats) -> Floats:
         if len(self.strata) == 1:
             return values.sum(axis=-2, keepdims=True)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from ulam.arrays import Floats
 from ulam.engine.scheduler import Scheduler
 from ulam.errors import InputError
 from ulam.functions.graph import Untraceable
+from ulam.functions.identity import graph_identity
 from ulam.functions.interpreter import GraphMismatch
 from ulam.resampling.by_loop import ByLoop
 from ulam.resampling.by_order import ByOrder
@@ -133,7 +135,9 @@ class Plan:
             Units.of_adjacent_blocks(self.statistic.sizes, self.block) if self.block else self.units
         )
 
-    def leave_outs(self, most_calls: int) -> LeaveOuts:
+    def leave_outs(
+        self, most_calls: int, partial: Callable[[LeaveOuts], Any] | None = None
+    ) -> LeaveOuts:
         """Without each unit, or without each of `most_calls` groups if each would be a call."""
         path = self.path(self.jackknife_units)
         groups = self.jackknife_units.groups(most_calls if isinstance(path, ByLoop) else None)
@@ -142,7 +146,37 @@ class Plan:
                 groups.strata.min() <= 2
             ):  # NumPy warns of a variance of one row; so does the result.
                 warnings.simplefilter("ignore", RuntimeWarning)
-            return LeaveOuts(path.leave_out(None, groups, self.scheduler)[0], groups.strata)
+            if partial and isinstance(path, ByLoop):
+                shifts = path.leave_out(
+                    None,
+                    groups,
+                    self.scheduler,
+                    lambda done, found: partial(LeaveOuts.of_sample(done, found, groups.strata)),
+                )
+            else:
+                shifts = path.leave_out(None, groups, self.scheduler)
+        return LeaveOuts(shifts[0], groups.strata)
+
+    def identity(self) -> dict[str, Any]:
+        """What a checkpoint knows it by."""
+        statistic = self.statistic
+        function: Any = statistic.function
+        with contextlib.suppress(Untraceable, GraphMismatch):
+            if self.is_traced:
+                statistic.verify()
+                function = graph_identity(statistic.program(statistic.sizes))
+        return {
+            "the data": statistic.arguments,
+            "the strata, clusters or blocks": self.units,
+            "the statistic": function,
+            # Called afresh, which shows whether it keeps state or draws random numbers.
+            "the statistic's value": statistic.call_on(
+                [a[None].copy() for a in statistic.arguments]
+            ),
+            "compile": self.is_traced,
+            "vectorized": statistic.vectorized,
+            "level": self.level,
+        }
 
     def is_smooth(self, k: int) -> bool | None:
         """Whether an output is a differentiable function of sums; None if that is not known."""

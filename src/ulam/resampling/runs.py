@@ -1,13 +1,17 @@
 """Carries out a plan: the bootstrap of a statistic, its jackknife, or both side by side."""
 
+import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ulam.arrays import Floats
+from ulam.engine.journal import RunError
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import key_of
+from ulam.engine.vector import LANES
 from ulam.errors import InputError, listed
 from ulam.functions.graph import Untraceable
 from ulam.functions.interpreter import GraphMismatch
@@ -15,7 +19,7 @@ from ulam.resampling.automatic import Automatic
 from ulam.resampling.by_loop import ByLoop
 from ulam.resampling.checks import Findings, problem_with
 from ulam.resampling.leave_outs import LeaveOuts
-from ulam.resampling.plan import Plan
+from ulam.resampling.plan import Path, Plan
 from ulam.resampling.results import Bootstrap, Jackknife
 from ulam.resampling.summaries import (
     Summary,
@@ -25,7 +29,9 @@ from ulam.resampling.summaries import (
     without_runaways,
 )
 from ulam.resampling.textbook import textbook_rule
+from ulam.resampling.units import Groups
 from ulam.results.comparison import Comparison
+from ulam.statistics.intervals import Percentile
 
 T = TypeVar("T")
 
@@ -34,6 +40,7 @@ _MAX_JACKKNIFE_CALLS = 20_000
 _GROUPS_OF_A_LARGE_JACKKNIFE = 2000
 _GROUPS_IN_EACH_RESAMPLE = 50
 _FEW_UNITS = 10
+_FEWEST_FOR_A_PARTIAL_RESULT = 16
 
 
 def checked(plan: Plan, run: Callable[[Plan], T]) -> T:
@@ -50,16 +57,34 @@ class Replicates:
     def __init__(self, plan: Plan, count: int, seed: int) -> None:
         self.plan, self.count, self.seed = plan, count, seed
         self.path = plan.path(plan.units)
-        self.shifts = self.path.bootstrap(key_of(seed), count, plan.scheduler)
+        self.shifts = self.path.bootstrap(key_of(seed), count, plan.scheduler, self._partial)
         self.notes: list[str] = []
         self.findings = Findings(plan, self._leave_outs(min(max(count // 10, 200), 1000)))
+
+    def _partial(self, shifts: Floats) -> Bootstrap | None:
+        """Percentile intervals, since the others and the checks would call the statistic."""
+        plan, values = self.plan, self.plan.statistic.values
+        if len(shifts) < _FEWEST_FOR_A_PARTIAL_RESULT:
+            return None
+        is_small = plan.units.count < _FEW_UNITS
+        tamed, notes = without_runaways(plan.names, shifts) if is_small else (shifts, [])
+        summary = summarise_bootstrap(
+            plan.names,
+            values,
+            shifts,
+            plan.level,
+            lambda k, ordered: Percentile(values[k] + (ordered - values[k]) * plan.inflation),
+            tamed * plan.inflation,
+        )
+        summary.notes += notes
+        return self._bootstrap(shifts, summary, "percentile", [])
 
     def _leave_outs(self, most_calls: int) -> LeaveOuts | None:
         if isinstance(self.path, ByLoop) and len(self.plan.units.strata) > most_calls:
             return None  # Each stratum would need two calls.
         try:
             return self.plan.leave_outs(most_calls)
-        except (Untraceable, GraphMismatch):
+        except (Untraceable, GraphMismatch, RunError):
             raise
         except Exception as error:
             # It has just run on every resample, so it is the number of rows that it minds.
@@ -98,15 +123,21 @@ class Replicates:
             summary.problems += problem_with("heavy-tails", wild)
         summary.notes += notes
         formed = listed(automatic.chosen) or interval
+        return self._bootstrap(shifts, summary, formed, self.findings.notes())
+
+    def _bootstrap(
+        self, shifts: Floats, summary: Summary, formed: str, notes: list[str]
+    ) -> Bootstrap:
+        plan = self.plan
         method = (
-            f"Bootstrap of {plan.units.noun}; {formed} intervals, {self.count} resamples, seed "
+            f"Bootstrap of {plan.units.noun}; {formed} intervals, {len(shifts)} resamples, seed "
             f"{self.seed}."
         )
         return Bootstrap(
-            **_fields(self.findings, summary, method),
+            **_fields(plan, notes, summary, method),
             seed=self.seed,
-            replicates=values + shifts,
-            n_resamples=self.count,
+            replicates=plan.statistic.values + shifts,
+            n_resamples=len(shifts),
             scheme="pairs" if plan.units.noun == "rows" else plan.units.noun,
             interval_method=formed,
         )
@@ -129,22 +160,38 @@ class Replicates:
                 "to studentize by. Use interval='auto'."
             )
         loop, groups = plan.loop(plan.units), plan.units.groups(_GROUPS_IN_EACH_RESAMPLE)
-
-        def errors_of(resamples: range) -> Floats:
-            shifts = self.path.leave_out(
-                loop.drawn(key_of(self.seed), resamples), groups, Scheduler(1, progress=False)
-            )
-            return LeaveOuts(shifts, groups.strata).errors
-
-        here = Scheduler(1, plan.scheduler.progress)
-        blocks = here.run(errors_of, loop.blocks(self.count), label="Studentizing")
-        return left.errors, np.vstack(list(blocks))
+        job = functools.partial(_errors_of, self.path, loop, groups, key_of(self.seed))
+        blocks = loop.blocks(self.count, LANES) if loop.is_slow else loop.blocks(self.count)
+        errors = plan.scheduler.collect(job, blocks, label="Studentizing", threads_help=False)
+        return left.errors, errors
 
 
-def jackknife_result(plan: Plan) -> Jackknife:
+def _errors_of(path: Path, loop: ByLoop, groups: Groups, key: int, resamples: range) -> Floats:
+    shifts = path.leave_out(loop.drawn(key, resamples), groups, Scheduler(1, progress=False))
+    return LeaveOuts(shifts, groups.strata).errors
+
+
+def _partial_jackknife(plan: Plan, left: LeaveOuts) -> Jackknife | None:
+    values, done = plan.statistic.values, len(left.shifts)
+    if done < _FEWEST_FOR_A_PARTIAL_RESULT:
+        return None
+    summary = summarise_jackknife(plan.names, values, left, plan.level)
+    # A bias is a small difference between large sums, which a sample of their terms cannot show.
+    summary.estimates = [dataclasses.replace(e, bias=None) for e in summary.estimates]
+    method = (
+        f"Jackknife of {plan.jackknife_units.noun}, from {done} of its leave-outs; Student's t, "
+        f"{round(left.dof.min(), 1):g} dof."
+    )
+    return Jackknife(**_fields(plan, [], summary, method), pseudo_values=np.empty((0, len(values))))
+
+
+def jackknife_result(plan: Plan, *, is_alone: bool = True) -> Jackknife:
     units, values = plan.jackknife_units, plan.statistic.values
     is_large = units.count > _MAX_JACKKNIFE_CALLS
-    left = plan.leave_outs(_GROUPS_OF_A_LARGE_JACKKNIFE if is_large else units.count)
+    left = plan.leave_outs(
+        _GROUPS_OF_A_LARGE_JACKKNIFE if is_large else units.count,
+        functools.partial(_partial_jackknife, plan) if is_alone else None,
+    )
     findings = Findings(plan, left)
     summary = summarise_jackknife(plan.names, values, left, plan.level)
     summary.problems += findings.problems(for_jackknife=True)
@@ -154,13 +201,15 @@ def jackknife_result(plan: Plan) -> Jackknife:
     elif units.rows is not None:
         pseudo_values = pseudo_values[units.positions]
     method = f"Jackknife of {noun}; Student's t, {round(left.dof.min(), 1):g} dof."
-    return Jackknife(**_fields(findings, summary, method), pseudo_values=pseudo_values)
+    return Jackknife(
+        **_fields(plan, findings.notes(), summary, method), pseudo_values=pseudo_values
+    )
 
 
 def comparison(plan: Plan, count: int, interval: str, seed: int) -> Comparison:
     replicates = Replicates(plan, count, seed)
     methods = {
-        "jackknife": jackknife_result(plan),
+        "jackknife": jackknife_result(plan, is_alone=False),
         "pairs": replicates.result("percentile"),
         "bootstrap": replicates.result(interval),
     }
@@ -174,8 +223,7 @@ def comparison(plan: Plan, count: int, interval: str, seed: int) -> Comparison:
     )
 
 
-def _fields(findings: Findings, summary: Summary, method: str) -> dict[str, Any]:
-    plan = findings.plan
+def _fields(plan: Plan, notes: list[str], summary: Summary, method: str) -> dict[str, Any]:
     return {
         "estimates": summary.estimates,
         "factor": summary.factor,
@@ -184,5 +232,5 @@ def _fields(findings: Findings, summary: Summary, method: str) -> dict[str, Any]
         "heading": plan.heading(),
         "method": method,
         "problems": summary.problems,
-        "notes": [*plan.notes, *findings.notes(), *summary.notes],
+        "notes": [*plan.notes, *notes, *summary.notes],
     }

@@ -27,10 +27,11 @@ _STRIDE = 32
 _SHORTEST_TRIALS = 1001
 
 
+@stored("quantile-knots", lasting=False)
 class Knots(NamedTuple):
     places: Floats
-    even: slice | None = None
-    """Those that are equally spaced. Samples among them are counted without being sorted."""
+    even_from: int | None = None
+    """The first of those equally spaced. Samples among them are counted without being sorted."""
 
     @classmethod
     @np.errstate(all="ignore")
@@ -52,8 +53,7 @@ class Knots(NamedTuple):
             middle = ordered[np.linspace(0, last, _EVEN_KNOTS).astype(int)]
             return cls(np.unique(np.concatenate([*tails, middle])))
         places = np.unique(np.concatenate([*tails, middle]))
-        first = int(places.searchsorted(low))
-        return cls(places, slice(first, first + len(middle)))
+        return cls(places, int(places.searchsorted(low)))
 
 
 @kernel
@@ -84,6 +84,7 @@ def _count(ordered: Floats, knots: Floats, counts: Integers) -> None:
         counts[k, 0], counts[k, 1] = below, up_to
 
 
+@stored("quantile-tally", lasting=False)
 @dataclass(frozen=True, eq=False)
 class Tally:
     """What one batch, or several together, say about the quantiles."""
@@ -97,8 +98,9 @@ class Tally:
 
     @classmethod
     def of(cls, samples: Floats, knots: Knots) -> Tally:
-        places, even = knots
-        if even is not None:
+        places, first = knots
+        if first is not None:
+            even = slice(first, first + _EVEN_KNOTS + 1)
             bins, others = np.zeros(_EVEN_KNOTS, np.int64), np.empty(len(samples))
             rest = others[: _bin(samples, places[even.start], places[even.stop - 1], bins, others)]
             rest.sort()

@@ -1,10 +1,12 @@
 """Opens saved results of every kind. To add one, mark it `stored`, and list its module here."""
 
 import importlib
+import os
 from typing import Any
 
 from ulam.engine import archive
 from ulam.engine.files import FilePath
+from ulam.errors import InputError
 from ulam.storage.checks import check_result
 
 HOMES = [
@@ -32,4 +34,12 @@ def load(path: FilePath) -> Any:
     """
     for home in HOMES:
         importlib.import_module(home)
-    return archive.read(path, "result", lasting_only=True, check=check_result)
+    try:
+        return archive.read(path, "result", lasting_only=True, check=check_result)
+    except InputError:
+        if archive.read(path, "resumable_by") and not archive.read(path, "summary"):
+            raise InputError(
+                f"{os.fspath(path)!r} is a checkpoint with no result yet, as during a warm-up. "
+                "Repeat the call to go on from it."
+            ) from None
+        raise

@@ -1,0 +1,243 @@
+import math
+import os
+import threading
+import time
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from long_runs import BOX, CALLS, INPUTS, X, bits
+
+import ulam
+from ulam import InputError
+from ulam.engine import parcels
+from ulam.engine.scheduler import Scheduler
+
+pytestmark = pytest.mark.filterwarnings("ignore::ulam.UnreliableResultWarning")
+
+
+class Watched(Executor):
+    """Passes tasks on, and notes the size of the job that each carries."""
+
+    def __init__(self, executor):
+        self.executor, self._max_workers, self.sizes = executor, 2, []
+
+    def submit(self, function, parcel, blocks, *rest):
+        self.sizes.append(len(parcel.contents or b"") + len(blocks))
+        return self.executor.submit(function, parcel, blocks, *rest)
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_threads_and_processes_give_the_same_bits(name, expected, pool):
+    assert bits(CALLS[name](workers=5)) == expected(name)
+    assert bits(CALLS[name](executor=pool)) == expected(name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CALLS)
+def test_a_thread_pool_gives_the_same_bits(name, expected):
+    with ThreadPoolExecutor(3) as threads:
+        assert bits(CALLS[name](executor=threads)) == expected(name)
+
+
+def every_tool(function, **options):
+    """Short runs of a function of one number."""
+    return [
+        lambda: ulam.bootstrap(X, lambda x: function(x.mean()), n_resamples=400, **options),
+        lambda: ulam.jackknife(X, lambda x: function(x.mean()), **options),
+        lambda: ulam.integrate(lambda x: function(x[0]), BOX, n=2000, **options),
+        lambda: ulam.propagate(lambda a, b: function(a) + b, INPUTS, n=2000, **options),
+        lambda: ulam.sample(lambda x: -(function(x[0]) ** 2), [0.5], draws=600, **options),
+    ]
+
+
+@pytest.mark.parametrize("tool", range(5))
+def test_most_calls_of_a_python_function_leave_the_process_in_several_tasks(tool, pool):
+    def run(**options):
+        calls = []
+        every_tool(lambda x: calls.append(0) or float(x), compile=False, **options)[tool]()
+        return len(calls)
+
+    assert run(executor=(watched := Watched(pool))) < 0.1 * run()
+    assert len(watched.sizes) >= 4
+
+
+@pytest.mark.parametrize("tool", range(5))
+def test_data_travel_once_a_worker(tool, pool):
+    data, watched = np.zeros(10**5), Watched(pool)
+    every_tool(lambda x: float(x) + data[0], compile=False, executor=watched)[tool]()
+    # A tool has at most two jobs. A worker that is busy may have its copy taken by the other.
+    assert 1 <= sum(size > data.nbytes for size in watched.sizes) <= 8
+    assert max(watched.sizes) < 1.2 * data.nbytes
+
+
+def test_quick_blocks_go_in_batches_and_the_job_goes_once(pool):
+    data, watched = np.arange(10**5), Watched(pool)
+    scheduler, job = Scheduler(executor=watched), data.item
+    for _ in range(3):
+        found = scheduler.run(job, range(20_000), label="")
+        assert list(found) == list(range(20_000))
+    assert len(watched.sizes) < 100
+    assert sum(size > data.nbytes for size in watched.sizes) <= 4
+
+
+class Forgetful(Executor):
+    """Runs each task on whichever of several workers it is told, or on a new one."""
+
+    def __init__(self, turns):
+        self.turns, self.shelves = iter(turns), {}
+
+    def submit(self, function, *arguments):
+        parcels._shelves[os.getpid()] = self.shelves.setdefault(
+            next(self.turns, 0), parcels._Shelf()
+        )
+        (future := Future()).set_result(function(*arguments))
+        del parcels._shelves[os.getpid()]
+        return future
+
+
+@settings(max_examples=50)
+@given(st.lists(st.integers(0, 9)), st.integers(0, 300), st.integers(1, 5))
+def test_every_block_comes_back_in_order_whichever_workers_come_and_go(turns, count, workers):
+    found = Scheduler(workers, executor=Forgetful(turns)).run(str, range(count), label="")
+    assert list(found) == list(map(str, range(count)))
+
+
+def test_a_large_cluster_is_kept_busy():
+    barrier = threading.Barrier(100, timeout=20)
+
+    class Cluster(ThreadPoolExecutor):
+        """Its hundred workers start only once each has a task."""
+
+        def submit(self, function, *arguments):
+            return super().submit(lambda: (barrier.wait(), function(*arguments))[1])
+
+    with Cluster(100) as cluster:
+        found = Scheduler(100, executor=Watched(cluster)).run(abs, range(100), label="")
+        assert list(found) == list(range(100))
+
+
+def test_workers_see_a_module_as_it_is_now_though_they_cannot_import_it(
+    pool, tmp_path, monkeypatch
+):
+    (tmp_path / "users_model.py").write_text(
+        "import math\nSCALE = 1\ndef height(x):\n    return SCALE * math.cos(0 * x[0])\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    import users_model
+
+    for users_model.SCALE in (2, 3):
+        for function in (users_model.height, lambda x: users_model.height(x)):
+            result = ulam.integrate(function, BOX, n=500, executor=pool)
+            assert result.value == pytest.approx(users_model.SCALE)
+
+
+class Awkward(Exception):
+    """Pickle cannot rebuild it."""
+
+    def __init__(self, what, where):
+        super().__init__(f"{what} at {where}")
+
+
+def test_the_users_exception_arrives_as_itself_and_spares_the_pool(pool):
+    def fragile(x):
+        if math.fabs(x[0]) > 0.99:
+            raise Awkward("trouble", x[0])
+        return 1.0
+
+    def failure(**options):
+        with pytest.raises(Awkward) as caught:
+            ulam.integrate(fragile, BOX, n=5000, rng=1, **options)
+        return caught.value.args, caught.value.__notes__
+
+    assert failure(executor=pool) == failure()
+    assert pool.submit(abs, -1).result() == 1
+
+
+def test_a_failure_on_a_worker_alone_is_reported_with_its_traceback(pool):
+    home = os.getpid()
+
+    def homesick(x):
+        return {home: float(x.mean())}[os.getpid()]
+
+    with pytest.raises(InputError, match=r"(?s)A worker failed.*homesick.*KeyError"):
+        ulam.bootstrap(X, homesick, executor=pool)
+
+
+def test_what_cannot_be_sent_or_is_no_executor_is_refused(pool):
+    lock = threading.Lock()
+    with pytest.raises(InputError, match=r"cannot be sent.*lock"):
+        ulam.bootstrap(X, lambda x: lock and math.fsum(x), executor=pool)
+    for wrong in (4, "tcp://127.0.0.1:1", ThreadPoolExecutor):
+        with pytest.raises(InputError, match="executor must be"):
+            ulam.bootstrap(X, executor=wrong)
+
+
+def test_a_worker_with_another_version_does_no_work():
+    reply = parcels.run_blocks(parcels.Parcel.of(abs)._replace(version="0.0"), b"", True)
+    assert "the caller 0.0" in reply.failure
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CALLS)
+def test_a_cluster_gives_the_same_bits(name, expected, client):
+    assert bits(CALLS[name](executor=client)) == expected(name)
+
+
+@pytest.mark.slow
+def test_a_workers_threads_take_turns_at_a_function_with_a_scratch_array(client):
+    scratch = np.empty(1)
+
+    def careless(x):
+        scratch[0] = x[0]
+        time.sleep(1e-5)
+        return float(scratch[0])
+
+    runs = (ulam.integrate(careless, BOX, n=4000, rng=1, executor=e) for e in (None, client))
+    assert len(set(map(bits, runs))) == 1
+
+
+@pytest.mark.slow
+def test_large_data_reach_a_cluster_without_a_warning(client):
+    data = np.random.default_rng(0).normal(size=2 * 10**6)
+    runs = (ulam.bootstrap(data, n_resamples=64, rng=1, executor=e) for e in (None, client))
+    assert len(set(map(bits, runs))) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["volume", *(n for n in CALLS if n.endswith("Python"))])
+def test_a_cluster_that_loses_a_worker_gives_the_same_bits(name, expected, client, tmp_path):
+    """A worker dies at the sixth task of the run, and a fresh one takes its place."""
+    client.wait_for_workers(2, timeout=60)
+
+    def fatal(function, *arguments):
+        if not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), 9)
+        return function(*arguments)
+
+    class Unlucky:
+        tasks, nthreads = 0, client.nthreads
+
+        def get_executor(self, **options):
+            self.executor = client.get_executor(**options)
+            return self
+
+        def submit(self, *task):
+            self.tasks += 1
+            return self.executor.submit(*(fatal, *task) if self.tasks == 6 else task)
+
+    assert bits(CALLS[name](executor=Unlucky())) == expected(name)
+    assert (tmp_path / "died").exists()
+
+
+@pytest.mark.slow
+def test_the_command_line_reaches_a_scheduler(client):
+    from command import as_json
+
+    words = "integrate", "exp(-x*y)", "x=0:1", "y=0:2", "-n", "1e7", "--seed", "1"
+    before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
+    assert as_json(*words, "--scheduler", client.scheduler.address) == as_json(*words)
+    assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
