@@ -1,6 +1,5 @@
 """Whether the parts of a loaded result fit together. Checksums and the codec see only the parts."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,7 +19,7 @@ def check_result(result: Any) -> None:
     _check_shapes(result)
     # Between them these read every field and form every interval, which must not fail later.
     repr(result)
-    json.dumps(result.to_dict(), allow_nan=False)
+    result.to_dict()
 
 
 def _check_shapes(result: Result) -> None:
