@@ -65,7 +65,7 @@ def test_a_fit_keeps_its_digits_its_problem_and_its_caption():
         fit = ulam.fit("y ~ a + b*x", TABLE, sigma=0.01)
     latex = fit.to_latex(caption=r"The $\beta$ run.", label="tab:run")
     assert r"b & $1.9771 \pm 0.0024$ & $1.9748$ to $1.9795$ \\" in latex
-    assert "\\caption{The $\\beta$ run.}\n\\label{tab:run}" in latex
+    assert "\\caption{The $\\beta$ run.}\\label{tab:run}" in latex
     assert "\n\\textbf{Problem (poor-fit):}" in latex
 
 

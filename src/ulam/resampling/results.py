@@ -1,12 +1,17 @@
 """The results of a bootstrap and of a jackknife, of a fit or of any other statistic."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from ulam.arrays import Floats
 from ulam.engine.codec import stored
 from ulam.results.estimate import Estimate
-from ulam.results.result import Result
+from ulam.results.result import Figures, Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @stored("bootstrap")
@@ -39,6 +44,29 @@ class Bootstrap(Result):
             super().to_dict() | counts | {"scheme": self.scheme, "interval": self.interval_method}
         )
 
+    def figures(self) -> Figures:
+        title = f"Bootstrap replicates ({self.scheme})"
+        figures: Figures = {title: self.plot_histograms}
+        if sum(bool(estimate.error) and not estimate.remark for estimate in self) > 1:
+            figures[f"{title}, two at a time"] = self.plot_corner
+        return figures
+
+    def plot_histograms(self, names: Sequence[str] | str | None = None) -> "Figure":
+        """The replicates of each quantity, or of those named, with its value and interval."""
+        from ulam.results.histograms import draw_histograms
+
+        return draw_histograms(self._replicates_of(names), "replicates")
+
+    def plot_corner(self, names: Sequence[str] | str | None = None) -> "Figure":
+        """The replicates of each pair of quantities, or of those named."""
+        from ulam.results.histograms import draw_corner
+
+        return draw_corner(self._replicates_of(names), "replicates")
+
+    def _replicates_of(self, names: Sequence[str] | str | None) -> dict[Estimate, Floats]:
+        columns = dict(zip(self.estimates, self.replicates.T, strict=True))
+        return {estimate: columns[estimate] for estimate in self._chosen(names)}
+
     def _aside(self, estimate: Estimate) -> str:
         return _beside("median", estimate.median, estimate)
 
@@ -55,6 +83,12 @@ class Jackknife(Result):
     """
 
     pseudo_values: Floats
+
+    def figures(self) -> Figures:
+        from ulam.resampling.plots import draw_influences
+
+        unit = "row" if len(self.pseudo_values) == self.n else "group of rows"
+        return {f"The influence of each {unit}": partial(draw_influences, self, unit)}
 
     def _aside(self, estimate: Estimate) -> str:
         return _beside("bias-corrected", estimate.bias_corrected, estimate)

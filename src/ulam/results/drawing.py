@@ -101,7 +101,7 @@ def set_scale(axis: Any, name: str, low: float, high: float, width: int = 30) ->
     span, offset, text = high - low, 0.0, short_label(name, width)
     if abs(low) > 1000 * span:
         offset = round(float(low + span / 2), -math.floor(math.log10(span)) - 1)
-        text += f" {'−' if offset > 0 else '+'} {abs(offset):.15g}"
+        text += label(f" {'−' if offset > 0 else '+'} {abs(offset):.15g}")
     exponent = math.floor(math.log10(max(abs(low - offset), abs(high - offset))))
     formatter = _BareTicks(useOffset=offset or False)
     if -3 <= exponent <= 4:

@@ -102,11 +102,8 @@ def as_latex(page: Page, caption: str | None, label: str | None) -> str:
     """A `table` with the problems and notes under it; several, if it would overrun a page."""
     if caption is None:
         caption = " ".join(escape(line.removesuffix(".") + ".") for line in page.heading)
-    opening = [
-        f"\\caption{{{caption}}}",
-        *([f"\\label{{{label}}}"] if label else []),
-        r"\smallskip",
-    ]
+    named = f"\\label{{{label}}}" if label else ""
+    opening = [f"\\caption{{{caption}}}{named}", r"\smallskip"]
     remarks = [_paragraph(text) for text in [*page.paragraphs, *page.cautions()] if text]
     closing = [r"\par\smallskip\footnotesize\raggedright", *remarks] if remarks else []
     room = _LINES_A_PAGE - sum(len(text) // 85 + 1 for text in [caption, *remarks])
