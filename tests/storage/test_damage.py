@@ -115,6 +115,10 @@ def test_a_file_may_come_down_a_pipe(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_bytes, args=[SOUND.read_bytes()], daemon=True).start()
     assert str(ulam.load(pipe)) == str(ulam.load(SOUND))
+    os.mkfifo(pipe := tmp_path / "broken")
+    threading.Thread(target=pipe.write_bytes, args=[SOUND.read_bytes()[:99]], daemon=True).start()
+    with pytest.raises(ulam.InputError, match="cut short"):
+        ulam.load(pipe)
 
 
 def places(tree):

@@ -5,7 +5,7 @@ import os
 from typing import Any
 
 from ulam.engine import archive
-from ulam.engine.files import FilePath
+from ulam.engine.files import FilePath, as_path
 from ulam.errors import InputError
 from ulam.storage.checks import check_result
 
@@ -37,7 +37,8 @@ def load(path: FilePath) -> Any:
     try:
         return archive.read(path, "result", lasting_only=True, check=check_result)
     except InputError:
-        if archive.read(path, "resumable_by") and not archive.read(path, "summary"):
+        is_file = as_path(path).is_file()  # A pipe cannot be read twice.
+        if is_file and archive.read(path, "resumable_by") and not archive.read(path, "summary"):
             raise InputError(
                 f"{os.fspath(path)!r} is a checkpoint with no result yet, as during a warm-up. "
                 "Repeat the call to go on from it."
