@@ -180,17 +180,6 @@ def test_a_spectral_line_without_a_start(height, seed):
     assert fit.errors == pytest.approx(guided.errors, rel=1e-6, abs=0)
 
 
-def test_a_wrong_optimum_from_a_guessed_start_is_a_problem():
-    x = np.linspace(0, 10, 200)
-    with pytest.warns(ulam.UnreliableResultWarning):
-        fit = ulam.fit("a*sin(w*x)", x, np.sin(4.3 * x), compile=False)
-    assert codes(fit) == ["doubtful-start"]
-    x = np.linspace(0, 10, 12)
-    y = 6 * np.exp(-((x - 7) ** 2)) + np.random.default_rng(7).normal(0, 0.1, 12)
-    with pytest.warns(ulam.UnreliableResultWarning, match="start was guessed"):
-        ulam.fit("a*exp(-(x - m)^2)", x, y, compile=False)
-
-
 @pytest.mark.parametrize(
     ("arguments", "options", "message"),
     [

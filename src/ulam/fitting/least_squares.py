@@ -35,6 +35,10 @@ class LeastSquares:
             columns *= self.weights[rows]
         return columns
 
+    def residuals(self, point: Floats) -> Floats:
+        """Weighted."""
+        return (self.y - self.function.values(point[None])[0]) * self.weights
+
     def triangle(self, point: Floats) -> Floats:
         """R of the QR factorisation of [J r]: all that a Gauss-Newton step needs."""
         parts = [triangular_factor(self.linearised(point, rows).T) for rows in self.tiles()]
@@ -45,7 +49,7 @@ class LeastSquares:
     def attempt(self, point: Floats, to_beat: float) -> tuple[float, Floats | None]:
         """√χ² at a trial point, and its triangle unless that would be dear and is of no use."""
         if self.function.with_derivatives is None:
-            misfit = float(norms((self.y - self.function.values(point[None])[0]) * self.weights))
+            misfit = float(norms(self.residuals(point)))
             return misfit, self.triangle(point) if misfit < to_beat else None
         triangle = self.triangle(point)
         return float(norms(triangle[:, -1])), triangle

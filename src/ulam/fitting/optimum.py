@@ -5,15 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ulam.arrays import Flags, Floats
-from ulam.engine.linalg import inverse, norms, product, svd, triangular_factor
+from ulam.engine.linalg import inverse, norms, product, triangular_factor
 from ulam.errors import InputError, listed
 from ulam.fitting.least_squares import EPSILON, LeastSquares
-from ulam.fitting.solver import Descent, minimise
-from ulam.fitting.starts import candidate_starts
+from ulam.fitting.search.patterns import leaves_a_pattern
+from ulam.fitting.solver import Descent, dependent_columns, derivative_noise, is_sound, minimise
+from ulam.fitting.starts import AS_GOOD, Rival, excess, search, with_linear_solved
 
-# Columns of unit length count as dependent below this. NIST's Filip, at 2e-10, must pass.
-_RANK_TOLERANCE = 1e-13
-_TRIAL_STEPS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +30,8 @@ class Optimum:
     converged: bool = True
     is_guessed: bool = False
     """Whether the user left any of the start to be searched for."""
+    rivals: tuple[Rival, ...] = ()
+    """Other optima that the search found to fit as well."""
 
 
 def find_optimum(problem: LeastSquares) -> Optimum:
@@ -39,25 +39,24 @@ def find_optimum(problem: LeastSquares) -> Optimum:
     if problem.function.is_linear(range(len(start))):
         return _solve_linear(problem)
     if np.isnan(start).any():
-        start = _best_of(problem, candidate_starts(problem, start))
+        return _linearise(problem, *search(problem, start))
     descent = minimise(problem, start)
-    if not _is_sound(problem, descent):
+    if not is_sound(problem, descent):
         _require_finite(problem, start)
         # A start can be right in shape and far off in the amplitudes. Solve for those if the
         # graph shows them, and keep the first steps from throwing the rest onto a plateau.
-        start = candidate_starts(problem, start)[0]
-        retry = minimise(problem, start, boldness=0.01)
+        retry = minimise(problem, with_linear_solved(problem, start), boldness=0.01)
         descent = retry if retry.misfit < descent.misfit else descent
+    if not is_sound(problem, descent) and _is_poor(problem, descent):
+        found, rivals = search(problem, np.full(len(start), np.nan))
+        if is_sound(problem, found) and excess(problem, descent, found) > AS_GOOD:
+            return _linearise(problem, found, rivals)
     return _linearise(problem, descent)
 
 
-def _best_of(problem: LeastSquares, starts: list[Floats]) -> Floats:
-    trials = [minimise(problem, start, _TRIAL_STEPS) for start in starts]
-    misfits = np.nan_to_num([trial.misfit for trial in trials], nan=np.inf)
-    # Among equal fits, such as a width and its negative, take the most positive.
-    ties = np.flatnonzero(misfits <= misfits.min() * (1 + 1e-9))
-    best = min(ties, key=lambda k: np.count_nonzero(trials[k].point < 0))
-    return trials[best].point
+def _is_poor(problem: LeastSquares, descent: Descent) -> bool:
+    rounding = descent.rounding(problem)
+    return leaves_a_pattern(problem, problem.residuals(descent.point), rounding)
 
 
 def _require_finite(problem: LeastSquares, point: Floats) -> Floats:
@@ -73,18 +72,10 @@ def _require_finite(problem: LeastSquares, point: Floats) -> Floats:
     return linearised
 
 
-def _is_sound(problem: LeastSquares, descent: Descent) -> bool:
-    return descent.converged and not _dependent(descent.triangle[:-1, :-1], _noise(problem)).any()
-
-
-def _noise(problem: LeastSquares) -> Floats:
-    return 10 * np.minimum(problem.differences.errors, 0.01)
-
-
-def _linearise(problem: LeastSquares, descent: Descent) -> Optimum:
+def _linearise(problem: LeastSquares, descent: Descent, rivals: tuple[Rival, ...] = ()) -> Optimum:
     point, upper = descent.point, descent.triangle[:-1, :-1]
     linearised = _require_finite(problem, point)
-    if (dependent := _dependent(upper, _noise(problem))).any():
+    if (dependent := dependent_columns(upper, derivative_noise(problem))).any():
         raise _inseparable(problem, upper, dependent, point)
     basis = inverse(upper)
     return Optimum(
@@ -97,6 +88,7 @@ def _linearise(problem: LeastSquares, descent: Descent) -> Optimum:
         is_linear=False,
         converged=descent.converged,
         is_guessed=bool(np.isnan(problem.model.parameters.start).any()),
+        rivals=rivals,
     )
 
 
@@ -110,10 +102,10 @@ def _solve_linear(problem: LeastSquares) -> Optimum:
     columns *= problem.weights
     upper = triangular_factor(columns[:-1].T)
     noise = np.minimum(EPSILON * column_norms / np.maximum(norms(upper, axis=0), 1e-300), 0.1)
-    if (dependent := _dependent(upper, noise)).any():
+    if (dependent := dependent_columns(upper, noise)).any():
         # Centring can hide the intercept's part in it.
         upper = problem.triangle(np.zeros(size))[:-1, :-1]
-        raise _inseparable(problem, upper, dependent | _dependent(upper, 0.0), None)
+        raise _inseparable(problem, upper, dependent | dependent_columns(upper, 0.0), None)
     basis = inverse(upper)
     directions = product(basis.T, columns[:-1])
     centred, residuals = np.zeros(size), columns[-1]
@@ -145,16 +137,6 @@ def _centre(columns: Floats) -> tuple[Floats, Floats]:
             offset[k] = levels[-1] / column[0]
             break
     return matrix, offset
-
-
-def _dependent(upper: Floats, noise: Floats | float) -> Flags:
-    """The parameters in any combination whose effect is lost in their columns' relative noise."""
-    lengths = norms(upper, axis=0)
-    if not np.isfinite(lengths).all():
-        return ~np.isfinite(lengths)
-    _, singular, combinations = svd(upper / np.where(lengths > 1e-300, lengths, np.inf))
-    is_lost = singular <= _RANK_TOLERANCE + (np.abs(combinations) * noise).sum(axis=1)
-    return (np.abs(combinations[is_lost]) > 1e-3).any(axis=0)
 
 
 def _inseparable(

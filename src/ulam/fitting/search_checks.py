@@ -1,39 +1,67 @@
 """Doubts that the search found the best fit."""
 
-import math
-
 import numpy as np
 
+from ulam.arrays import Floats
 from ulam.engine.linalg import norms
+from ulam.fitting.search.patterns import leaves_a_pattern
 from ulam.fitting.solution import Solution
+from ulam.fitting.solver import Descent, is_sound
+from ulam.fitting.starts import AS_GOOD, excess, search
 from ulam.results.result import Problem
+from ulam.statistics.diagnostics import serial_correlation
+
+_CLOSE = 0.2
 
 
 def search_problems(solution: Solution) -> list[Problem]:
-    if not solution.optimum.converged:
+    problem, optimum = solution.problem, solution.optimum
+    if not optimum.converged:
         remedy = "Give a closer start (p0, --start), or bounds that keep the model defined."
         return [Problem("not-converged", "The search for the best fit did not settle.", remedy)]
-    if solution.optimum.is_guessed and _leaves_a_pattern(solution):
-        cause = "The start was guessed and the fit is poor, so a better one may exist."
-        return [Problem("doubtful-start", cause, "Give a start (p0, --start).")]
-    return []
+    if optimum.rivals:
+        rival, *others = optimum.rivals
+        cause = (
+            f"Other values fit about as well (χ² is higher by {max(rival.excess, 0):.2g}), far "
+            f"outside these errors: {_describe(solution, rival.point)}."
+        ) + (" So do others." if others else "")
+        remedy = "Choose with bounds or a start (p0, --start), or add data that tell them apart."
+        return [Problem("rival-optimum", cause, remedy)]
+    if optimum.is_linear or not leaves_a_pattern(problem, optimum.residuals, optimum.rounding):
+        return []
+    if not optimum.is_guessed:
+        return _better_elsewhere(solution)
+    variation = norms((problem.y - problem.y.mean()) * problem.weights)
+    is_close = norms(optimum.residuals) < _CLOSE * variation
+    if is_close and serial_correlation(optimum.residuals) is not None:
+        return []  # Drifting noise is the likelier cause, and has its own problem.
+    cause = (
+        "The start was guessed and the residuals follow a pattern, so the model lacks something "
+        "or a better fit exists."
+    )
+    return [Problem("doubtful-start", cause, "Check the model, or give a start (p0, --start).")]
 
 
-def _leaves_a_pattern(solution: Solution) -> bool:
-    """Whether neighbours along a predictor have like residuals, at about 1 false alarm in 10⁴.
+def _better_elsewhere(solution: Solution) -> list[Problem]:
+    """The fit stays where its start led, since the user may have meant that peak or branch."""
+    problem, point = solution.problem, solution.optimum.point
+    with np.errstate(all="ignore"):
+        given = Descent(point, problem.triangle(point), converged=True)
+        best, _ = search(problem, np.full(len(point), np.nan))
+        if not (is_sound(problem, best) and excess(problem, given, best) > AS_GOOD):
+            return []
+    cause = (
+        f"The start led to a local optimum. The residuals are {given.misfit / best.misfit:.3g} "
+        f"times smaller at {_describe(solution, best.point)}."
+    )
+    return [Problem("local-optimum", cause, "Start from there, or give no start.")]
 
-    A start that was not even searched for must also explain most of the data.
-    """
-    problem, residuals = solution.problem, solution.optimum.residuals
-    length, threshold = norms(residuals), max(3.7 / math.sqrt(len(residuals)), 0.3)
-    if length < 1e6 * solution.optimum.rounding:
-        return False
-    if problem.function.program is None:
-        threshold = min(threshold, 0.45)
-        if 2 * length > norms((problem.y - np.median(problem.y)) * problem.weights):
-            return True
-    for x in solution.model.observations.predictors:
-        ordered = residuals[np.argsort(x, kind="stable")] / length
-        if (ordered[1:] * ordered[:-1]).sum() > threshold:
-            return True
-    return False
+
+def _describe(solution: Solution, point: Floats) -> str:
+    """With enough digits to start from."""
+    optimum = solution.optimum
+    with np.errstate(all="ignore"):
+        digits = np.log10(np.abs(point) * optimum.effects / norms(optimum.residuals)) + 4
+    digits = np.nan_to_num(digits).clip(4, 16).astype(int)
+    values = zip(solution.problem.function.names, point, digits, strict=True)
+    return ", ".join(f"{name} = {value:.{count}g}" for name, value, count in values)

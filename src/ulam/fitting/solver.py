@@ -18,6 +18,8 @@ MAX_STEPS = 2000
 # In standard errors: the step at which to stop, and the one that a kink or noise may leave.
 _TOLERANCE = 1e-8
 _STALLED_TOLERANCE = 1.0
+# Columns of unit length count as dependent below this. NIST's Filip, at 2e-10, must pass.
+_RANK_TOLERANCE = 1e-13
 
 
 class Descent(NamedTuple):
@@ -28,6 +30,13 @@ class Descent(NamedTuple):
     @property
     def misfit(self) -> float:
         return float(norms(self.triangle[:, -1]))
+
+    @property
+    def effects(self) -> Floats:
+        return norms(self.triangle[:, :-1], axis=0)
+
+    def rounding(self, problem: LeastSquares) -> float:
+        return problem.rounding(self.point, self.effects)
 
 
 class _Quadratic:
@@ -124,3 +133,23 @@ def _within_bounds(
         if not crossing.any():
             return quadratic
         free &= ~crossing
+
+
+def is_sound(problem: LeastSquares, descent: Descent) -> bool:
+    """Whether it ended at an optimum that determines every parameter."""
+    upper = descent.triangle[:-1, :-1]
+    return descent.converged and not dependent_columns(upper, derivative_noise(problem)).any()
+
+
+def derivative_noise(problem: LeastSquares) -> Floats:
+    return 10 * np.minimum(problem.differences.errors, 0.01)
+
+
+def dependent_columns(upper: Floats, noise: Floats | float) -> Flags:
+    """The parameters in any combination whose effect is lost in their columns' relative noise."""
+    lengths = norms(upper, axis=0)
+    if not np.isfinite(lengths).all():
+        return ~np.isfinite(lengths)
+    _, singular, combinations = svd(upper / np.where(lengths > 1e-300, lengths, np.inf))
+    is_lost = singular <= _RANK_TOLERANCE + (np.abs(combinations) * noise).sum(axis=1)
+    return (np.abs(combinations[is_lost]) > 1e-3).any(axis=0)

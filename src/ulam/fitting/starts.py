@@ -1,103 +1,132 @@
-"""Starting values, for the parameters that the user gave none.
+"""The best fit where some of the start is missing, and any others that fit as well.
 
-Parameters that enter linearly are solved for. The rest are drawn at the scales of the predictors
-(their positions, spans and inverse spans), and the best draws are improved one parameter at a time.
+A long table is searched on a sample of its rows, and on larger ones while the answer is in doubt.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from ulam.arrays import Floats
-from ulam.engine.linalg import norms
+from ulam.arrays import Floats, Integers
+from ulam.engine.linalg import norms, product
 from ulam.fitting.least_squares import LeastSquares
+from ulam.fitting.search.conventions import Conventions
+from ulam.fitting.search.patterns import leaves_a_pattern
+from ulam.fitting.search.projection import Projection
+from ulam.fitting.search.rounds import Rounds
+from ulam.fitting.search.tether import Tether
+from ulam.fitting.solver import Descent, is_sound, minimise
 from ulam.functions.interpreter import ALL_ROWS
 
-_DRAWS = 400
-_MAX_ROWS = 1000
-_BATCH_CELLS = 2**17
-_KEPT = 6
-_ROUNDS = 3
+AS_GOOD = 6.0
+"""The rise in χ² within which a fit is as good as the best: a likelihood ratio of 20."""
+
+_SAMPLES = (400, 3000, 20_000)
+_CONTENDERS = 3
+_CONTENDER_STEPS = 60
+# In standard errors: how far off a rival must lie, and how near the same curve does.
+_APART = 4.0
+_SAME_CURVE = 0.02
 
 
-def candidate_starts(problem: LeastSquares, given: Floats) -> list[Floats]:
-    """Complete starts, best first. Linear parameters are solved for even where they are given."""
-    function = problem.function
-    usual = np.where(np.isnan(given), problem.model.parameters.usual_start(), given)
-    if function.program is None:
-        # Wild values could send an opaque model, such as an ODE solver, on an endless run.
-        return [usual]
-    linear: list[int] = []
-    for k in range(len(given)):
-        linear += [k] if function.is_linear([*linear, k]) else []
-    searched = [k for k in range(len(given)) if np.isnan(given[k]) and k not in linear]
-    # A fixed stream, so that a fit never depends on a seed.
-    generator = np.random.Generator(np.random.Philox(0))
-
-    def redrawn(parents: Floats, count: int, everywhere: bool) -> Floats:
-        points = parents[np.arange(count) % len(parents)]
-        chosen = generator.choice(searched, count)
-        for k in searched:
-            draws = _draw(problem, k, count, generator)
-            points[:, k] = np.where(everywhere | (chosen == k), draws, points[:, k])
-        return points
-
-    best = usual[None]
-    if searched:
-        best = np.vstack([best, redrawn(best, _DRAWS * len(searched), everywhere=True)])
-    best = _best(problem, best, linear)
-    for _ in range(_ROUNDS if searched[1:] else 0):
-        children = redrawn(best, _DRAWS * len(searched), everywhere=False)
-        best = _best(problem, np.vstack([best, children]), linear)
-    mirrored = np.clip(np.abs(best[:1]), problem.low, problem.high)
-    mirrored = _best(problem, np.where(np.isnan(given), mirrored, given), linear)
-    return [*best, *(mirrored if searched else [])]
+class Rival(NamedTuple):
+    point: Floats
+    excess: float
+    """Its χ² less the best fit's, in units of the noise."""
 
 
-def _draw(problem: LeastSquares, k: int, count: int, generator: np.random.Generator) -> Floats:
-    spread = 10 ** generator.uniform(-2.5, 1, count)
-    signs = generator.choice([1.0, 1.0, 1.0, -1.0], count)
-    kinds = [signs * 10 ** generator.uniform(-1, 1, count)]
-    for x in problem.model.observations.predictors:
-        span = np.ptp(x) or 1.0
-        kinds += [generator.choice(x, count), signs * span * spread, signs / (span * spread)]
-    kinds.append(generator.choice(problem.y, count))
-    low, high = problem.low[k], problem.high[k]
-    fallback = generator.uniform(low, high, count) if np.isfinite(high - low) else None
-    draws = np.array(kinds)[generator.integers(len(kinds), size=count), np.arange(count)]
-    if fallback is None:
-        fallback = low + np.abs(draws) if np.isfinite(low) else high - np.abs(draws)
-    return np.where((low < draws) & (draws < high), draws, fallback)
+def search(problem: LeastSquares, given: Floats) -> tuple[Descent, tuple[Rival, ...]]:
+    """`given` has NaN for each parameter to search for."""
+    starts = np.where(np.isnan(given), problem.model.parameters.usual_start(), given)[None]
+    residuals = None
+    for size in _SAMPLES:
+        projection = Projection(problem, *_sample(problem, size, residuals), Tether(problem.function))
+        rounds = Rounds(problem, projection, given, starts)
+        rounds.run()
+        lags = projection.dof * 2 * np.log(rounds.misfits / rounds.misfits[0])
+        contenders = rounds.points[1:][lags[1:] < 3 * AS_GOOD][:_CONTENDERS]
+        is_last = isinstance(projection.rows, slice) or size == _SAMPLES[-1]
+        is_last |= projection.tether.is_spent
+        best = minimise(problem, rounds.points[0]) if is_last or not len(contenders) else None
+        if is_last:
+            break
+        starts = rounds.points[: 1 + _CONTENDERS]
+        residuals = problem.residuals(starts[0] if best is None else best.point)
+        if best and is_sound(problem, best):
+            if not leaves_a_pattern(problem, residuals, best.rounding(problem)):
+                break
+    assert best is not None
+    others = [minimise(problem, point, _CONTENDER_STEPS) for point in contenders]
+    others = sorted((d for d in others if is_sound(problem, d)), key=lambda d: d.misfit)
+    # A limit that no values reach, such as a spike on one row, must be clearly better to win.
+    if others and excess(problem, others[0], best) < (0 if is_sound(problem, best) else AS_GOOD):
+        best, others = others[0], [*others[1:], *([best] if is_sound(problem, best) else [])]
+    if not math.isfinite(best.misfit):
+        return best, ()
+    best = _conventional(problem, rounds, best)
+    close = [d for d in others if excess(problem, d, best) < AS_GOOD]
+    return best, _rivals(problem, best, [_conventional(problem, rounds, d) for d in close])
 
 
-def _best(problem: LeastSquares, points: Floats, linear: list[int]) -> Floats:
-    """The few points that fit best once their linear parameters are solved for."""
-    program = problem.function.program
-    is_thinned = program is not None and program.is_row_wise and len(problem.y) > _MAX_ROWS
-    rows = slice(None, None, -(-len(problem.y) // _MAX_ROWS)) if is_thinned else ALL_ROWS
-    batches = -(-len(points) * len(problem.y[rows]) * (1 + len(linear)) // _BATCH_CELLS)
-    points = points.copy()
-    with np.errstate(all="ignore"):
-        parts = np.array_split(points, min(batches, len(points)))
-        misfits = np.concatenate([_solve(problem, part, linear, rows) for part in parts])
-    # Equal misfits are the same curve, as on a plateau.
-    distinct, firsts = np.unique(misfits, return_index=True)
-    return points[firsts[np.isfinite(distinct)][:_KEPT]] if np.isfinite(distinct[0]) else points[:1]
+def with_linear_solved(problem: LeastSquares, point: Floats) -> Floats:
+    if problem.function.program is None:
+        return point
+    projection = Projection(problem, ALL_ROWS, 1.0, Tether(problem.function))
+    rounds = Rounds(problem, projection, point, point[None])
+    return rounds.points[0] if np.isfinite(rounds.misfits[0]) else point
 
 
-def _solve(problem: LeastSquares, points: Floats, linear: list[int], rows: slice) -> Floats:
-    """Set each point's linear parameters in place, and return its misfit."""
-    weights, size = problem.weights[rows], len(linear)
-    points[:, linear] = 0.0
-    stencil = np.repeat(points[None], 1 + size, axis=0)
-    stencil[1 + np.arange(size), :, linear] = 1.0
-    values = problem.function.values(stencil.reshape(-1, points.shape[1]), rows, exploring=True)
-    values = values.reshape(1 + size, len(points), -1)
-    columns, residuals = (values[1:] - values[0]) * weights, (problem.y[rows] - values[0]) * weights
-    lengths = norms(columns)
-    columns /= lengths[..., None]
-    gram = np.einsum("ipr,jpr->pij", columns, columns) + 1e-12 * np.eye(size)
-    usable = np.isfinite(gram).all(axis=(1, 2))
-    gram[~usable] = np.eye(size)
-    solved = np.linalg.solve(gram, np.einsum("ipr,pr->pi", columns, residuals)[..., None])[..., 0]
-    solved = np.clip(solved / lengths.T, problem.low[linear], problem.high[linear])
-    points[:, linear] = np.nan_to_num(solved, nan=1.0)
-    return norms(residuals - np.einsum("ipr,pi->pr", columns, solved * lengths.T))
+def excess(problem: LeastSquares, other: Descent, best: Descent) -> float:
+    """How much worse `other` fits: the rise in χ², or its like where the noise is estimated."""
+    floor = 100 * best.rounding(problem)
+    worse, better = np.maximum([other.misfit, best.misfit], floor)
+    dof = max(len(problem.y) - len(best.point), 1)
+    if problem.model.observations.sigma is None:
+        return float(2 * dof * np.log(worse / better))
+    return float((worse**2 - better**2) / max(better**2 / dof, 1))
+
+
+def _sample(
+    problem: LeastSquares, size: int, residuals: Floats | None
+) -> tuple[Integers | slice, Floats | float]:
+    """Rows, half of them drawn by their residuals if those are known, and weights to undo that."""
+    count = len(problem.y)
+    size = max(size, 10 * len(problem.low))
+    if count <= 1.5 * size:
+        return ALL_ROWS, 1.0
+    # Even steps would alias a wave.
+    places = (np.arange(size) + np.random.Generator(np.random.Philox(0)).random(size)) / size
+    if residuals is None or not 0 < (length := norms(residuals)) < math.inf:
+        return (places * count).astype(np.int64), 1.0
+    shares = (np.square(residuals / length) + 1 / count) / 2
+    drawn = np.searchsorted(np.cumsum(shares), places).clip(0, count - 1)
+    rows, repeats = np.unique(drawn, return_counts=True)
+    return rows, np.sqrt(repeats / (count * shares[rows]))
+
+
+def _conventional(problem: LeastSquares, rounds: Rounds, descent: Descent) -> Descent:
+    share = math.sqrt(len(rounds.projection.y) / len(problem.y))
+    effects = descent.effects * share
+    point = Conventions(rounds, effects, descent.rounding(problem)).applied(descent.point)
+    if point is descent.point:
+        return descent
+    moved = minimise(problem, point)
+    return moved if excess(problem, moved, descent) < 0.01 else descent
+
+
+def _rivals(problem: LeastSquares, best: Descent, others: list[Descent]) -> tuple[Rival, ...]:
+    """Those that lie outside the errors of the best fit and of each other, on another curve."""
+    noise = max(best.misfit, 100 * best.rounding(problem))
+    noise /= math.sqrt(max(len(problem.y) - len(best.point), 1))
+    noise = noise if problem.model.observations.sigma is None else max(noise, 1.0)
+
+    def is_apart(one: Descent, other: Descent) -> bool:
+        distance = norms(product(one.triangle[:-1, :-1], other.point - one.point))
+        change = norms(problem.residuals(one.point) - problem.residuals(other.point))
+        return bool(distance > _APART * noise and change > _SAME_CURVE * noise)
+
+    kept = [best]
+    for other in others:
+        kept += [other] if all(is_apart(one, other) for one in kept) else []
+    return tuple(Rival(d.point, excess(problem, d, best)) for d in kept[1:])

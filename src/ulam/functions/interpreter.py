@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ulam.arrays import Floats
-from ulam.functions.graph import Node, Program
+from ulam.arrays import Floats, Integers
+from ulam.functions.graph import MAX_NODES, Node, Program
 from ulam.functions.operations import OPERATIONS, REDUCTIONS
 
 ALL_ROWS = slice(None)
@@ -90,10 +90,13 @@ def _inherited_error(node: Node, value: Any, args: list[Any], errors: list[Any])
     return apply(node._replace(op="max") if node.op in ("min", "quantile") else node, errors)
 
 
-def node_values(program: Program, points: Floats, rows: slice = ALL_ROWS) -> list[Any]:
+def node_values(
+    program: Program, points: Floats, rows: slice | Integers = ALL_ROWS, through: int = MAX_NODES
+) -> list[Any]:
+    """The nodes' values, as far as position `through`. Each point may have rows of its own."""
     values: list[Any] = []
     with np.errstate(all="ignore"):
-        for node in program.nodes:
+        for node in program.nodes[: through + 1]:
             if node.args:
                 value = apply(node, [values[arg] for arg in node.args])
             elif node.op == "input":

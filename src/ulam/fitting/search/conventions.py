@@ -1,0 +1,113 @@
+"""Picks the usual one of the points that give the same curve.
+
+That has the lowest alias of a frequency, positive widths and amplitudes, phases in (-π, π] and its
+components in order. Each likely symmetry is tried, and taken only if the misfit stays the same.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ulam.arrays import Flags, Floats
+from ulam.fitting.search.roles import PERIODIC
+from ulam.fitting.search.rounds import Rounds
+
+_Moves = Callable[[Floats], Iterator[dict[int, float]]]
+
+_TURN = 2 * math.pi
+_MAX_MOVES = 100
+_MAX_PARAMETERS = 30
+
+
+class Conventions:
+    def __init__(self, rounds: Rounds, effects: Floats, rounding: float) -> None:
+        """`effects` are the lengths of the Jacobian's columns."""
+        self.rounds, self.projection, self.free = rounds, rounds.projection, rounds.missing
+        self.effects, self.rounding = effects, rounding
+        self.signs = np.where(rounds.given < 0, -1, 1)
+
+    def applied(self, point: Floats) -> Floats:
+        if len(self.free) > _MAX_PARAMETERS:
+            return point
+        program = self.projection.function.program
+        may_repeat = program is None or any(node.op in PERIODIC for node in program.nodes)
+        if may_repeat:
+            point = self._settled(point, self._lower_aliases)
+        self.periods = self._periods(point) if may_repeat else {}
+        point = self._settled(point, self._reflections, is_ranked=True)
+        point = self._settled(point, self._swaps)
+        return point
+
+    def _settled(self, point: Floats, moves: _Moves, *, is_ranked: bool = False) -> Floats:
+        for _ in range(_MAX_MOVES):
+            moved, is_same = self._try(point, list(moves(point)))
+            options = [m for m in moved[is_same] if not is_ranked or self._rank(m) < self._rank(point)]
+            if not options:
+                break
+            point = min(options, key=self._rank) if is_ranked else options[0]
+        return point
+
+    def _try(self, point: Floats, moves: list[dict[int, float]]) -> tuple[Floats, Flags]:
+        points = np.tile(point, (len(moves) + 1, 1))
+        for moved, move in zip(points, moves, strict=False):
+            moved[list(move)] = list(move.values())
+        low, high = self.rounds.bounds
+        is_inside = ((low <= points) & (points <= high)).all(axis=1)
+        if not is_inside[:-1].any():
+            return points[:-1], is_inside[:-1]
+        points, misfits = self.projection.solve(points.clip(low, high))
+        tolerance = 1e-9 * misfits[-1] / math.sqrt(self.projection.dof) + 10 * self.rounding
+        return points[:-1], (is_inside & (np.abs(misfits - misfits[-1]) <= tolerance))[:-1]
+
+    def _lower_aliases(self, point: Floats) -> Iterator[dict[int, float]]:
+        for k, axis, turn in itertools.product(self.free, self.rounds.axes, (_TURN, 1.0)):
+            rate = turn / axis.spacing
+            if abs(point[k]) > rate / 2:
+                yield {k: math.remainder(point[k], rate)}
+            if 0 < abs(point[k]) < 2 / rate and (lowest := math.remainder(1 / point[k], rate)):
+                yield {k: 1 / lowest}
+
+    def _periods(self, point: Floats) -> dict[int, tuple[float, float]]:
+        """The period and the origin of each phase, which may be an angle or a delay."""
+        x = self.rounds.axes[0].x
+        origin = float(np.clip(0, x.min(), x.max()))
+        guesses = [(k, period, 0.0) for k in self.free for period in (1.0, _TURN, 360.0)]
+        for k, other in itertools.product(self.free, self.projection.nonlinear):
+            if k != other and (size := abs(point[other])):
+                guesses += [(k, period, origin) for period in (_TURN / size, 1 / size, size)]
+        # A true period is long enough for the parameter to matter, and not absurdly longer.
+        sway = self.effects / self.projection.size
+        guesses = [guess for guess in guesses if 1e-7 < guess[1] * sway[guess[0]] < 1e3]
+        _, is_same = self._try(point, [{k: point[k] + period} for k, period, _ in guesses])
+        found = sorted(itertools.compress(guesses, is_same), key=lambda guess: -guess[1])
+        return {k: (period, origin) for k, period, origin in found}
+
+    def _reflections(self, point: Floats) -> Iterator[dict[int, float]]:
+        for k, (period, origin) in self.periods.items():
+            for shift in (0, period / 2):
+                yield {k: origin + math.remainder(point[k] + shift - origin, period)}
+        for k in self.free:
+            if point[k] < 0:
+                yield {k: -point[k]}
+                yield from ({k: -point[k], j: -point[j]} for j in self.free if j != k)
+                for j, (period, _) in self.periods.items():
+                    yield from ({j: period / 2 + s * point[j], k: -point[k]} for s in (1, -1))
+
+    def _rank(self, point: Floats) -> tuple[int, int, float]:
+        is_negative = point * self.signs < 0
+        turns = [abs(point[k] - origin) / period for k, (period, origin) in self.periods.items()]
+        return (
+            sum(is_negative[k] for k in self.free if k not in self.periods),
+            is_negative[self.projection.linear].sum(),
+            round(sum(turns), 6),
+        )
+
+    def _swaps(self, point: Floats) -> Iterator[dict[int, float]]:
+        """Components go in the order of whatever tells them apart best, such as a peak's place."""
+        for one, other in itertools.combinations(self.rounds.groups, 2):
+            if len(one) == len(other) and set(one).isdisjoint(other):
+                gaps = (point[other] - point[one]) * (self.effects[one] + self.effects[other])
+                if gaps[np.abs(gaps).argmax()] < 0:
+                    yield dict(zip(one + other, point[other + one], strict=True))
