@@ -32,7 +32,9 @@ class Lab:
     def __init__(self, seed):
         self.generator = np.random.default_rng(seed)
         self.uniform = self.generator.uniform
-        self.X, self.Y = 10 ** self.uniform(-30, 30, 2) if seed % 2 else 10 ** self.uniform(-2, 3, 2)
+        self.X, self.Y = (
+            10 ** self.uniform(-30, 30, 2) if seed % 2 else 10 ** self.uniform(-2, 3, 2)
+        )
         self.rows = int(self.log(60, 1500))
         self.origin = 0.0
 
@@ -101,7 +103,11 @@ def spectral_line(lab):
 
 
 def wave(lab, low=1.5):
-    return {"a": lab.Y, "w": 2 * np.pi * lab.log(low, lab.rows / 3) / lab.X, "p": lab.uniform(-3, 3)}
+    return {
+        "a": lab.Y,
+        "w": 2 * np.pi * lab.log(low, lab.rows / 3) / lab.X,
+        "p": lab.uniform(-3, 3),
+    }
 
 
 def sine(lab):
@@ -145,53 +151,61 @@ ZOO = {
     "damped sine": damped_sine,
     "beats": beats,
     "decay": simple(
-        "a*exp(-x/tau) + c", Lab.grid, lambda r, X, Y: dict(a=Y, tau=X * r.log(0.03, 1), c=Y)
+        "a*exp(-x/tau) + c", Lab.grid, lambda r, X, Y: {"a": Y, "tau": X * r.log(0.03, 1), "c": Y}
     ),
     "two decays": simple(
         "a*exp(-k*x) + b*exp(-q*x) + c",
         Lab.grid,
-        lambda r, X, Y: dict(a=Y, k=r.log(2, 4) / X, b=r.sign() * Y, q=r.log(15, 40) / X, c=Y),
+        lambda r, X, Y: {
+            "a": Y,
+            "k": r.log(2, 4) / X,
+            "b": r.sign() * Y,
+            "q": r.log(15, 40) / X,
+            "c": Y,
+        },
     ),
     "logistic": simple(
         "c + a/(1 + exp(-k*(x - m)))",
         shifted,
-        lambda r, X, Y: dict(c=Y, a=r.sign() * Y, k=r.log(8, 60) / X, m=r.place()),
+        lambda r, X, Y: {"c": Y, "a": r.sign() * Y, "k": r.log(8, 60) / X, "m": r.place()},
     ),
     "Hill": simple(
         "c + a*x^n/(K^n + x^n)",
         doses,
-        lambda r, X, Y: dict(c=Y / 5, a=Y, n=r.log(0.7, 3), K=X * r.log(0.1, 10)),
+        lambda r, X, Y: {"c": Y / 5, "a": Y, "n": r.log(0.7, 3), "K": X * r.log(0.1, 10)},
     ),
     "Michaelis-Menten": simple(
-        "V*x/(K + x)", Lab.grid, lambda r, X, Y: dict(V=Y, K=X * r.log(0.02, 1))
+        "V*x/(K + x)", Lab.grid, lambda r, X, Y: {"V": Y, "K": X * r.log(0.02, 1)}
     ),
     "power law": simple(
         "a*x^n + c",
         lambda r: r.grid(0.1, 1),
-        lambda r, X, Y: dict(n=(n := r.sign() * r.uniform(0.4, 3)), a=Y / X**n, c=Y),
+        lambda r, X, Y: {"n": (n := r.sign() * r.uniform(0.4, 3)), "a": Y / X**n, "c": Y},
     ),
     "Arrhenius": simple(
         "A*exp(-E/(1.380649e-23*x))",
         lambda r: np.linspace(280, 400, r.rows // 4),
-        lambda r, X, Y: dict(A=Y, E=r.log(3e-20, 2e-19)),
+        lambda r, X, Y: {"A": Y, "E": r.log(3e-20, 2e-19)},
     ),
     "Planck": simple(
         "A/x^5/(exp(0.014388/(x*T)) - 1)",
         lambda r: np.linspace(2e-7, 3e-6, r.rows),
-        lambda r, X, Y: dict(A=Y, T=r.log(1500, 12000)),
+        lambda r, X, Y: {"A": Y, "T": r.log(1500, 12000)},
     ),
     "step": simple(
         "c + a*erf((x - m)/s)",
         shifted,
-        lambda r, X, Y: dict(c=Y, a=r.sign() * Y, m=r.place(), s=X * r.log(0.03, 0.2)),
+        lambda r, X, Y: {"c": Y, "a": r.sign() * Y, "m": r.place(), "s": X * r.log(0.03, 0.2)},
     ),
     "kink": simple(
-        "c + b*max(x - k, 0)", shifted, lambda r, X, Y: dict(c=Y, b=r.sign() * Y / X, k=r.place())
+        "c + b*max(x - k, 0)",
+        shifted,
+        lambda r, X, Y: {"c": Y, "b": r.sign() * Y / X, "k": r.place()},
     ),
     "resonance": simple(
         "A/sqrt((w^2 - x^2)^2 + (g*x)^2)",
         lambda r: r.grid(0.05, 1),
-        lambda r, X, Y: dict(A=Y * X * X, w=r.place(), g=X * r.log(0.02, 0.2)),
+        lambda r, X, Y: {"A": Y * X * X, "w": r.place(), "g": X * r.log(0.02, 0.2)},
     ),
 }
 
@@ -245,7 +259,9 @@ def main():
         if options.names and not any(part in name for part in options.names):
             continue
         seeds = [1000 * number + options.first_seed + k for k in range(options.seeds)]
-        verdicts, times = zip(*(trial(make, s, compile=not options.opaque) for s in seeds), strict=True)
+        verdicts, times = zip(
+            *(trial(make, s, compile=not options.opaque) for s in seeds), strict=True
+        )
         totals.update(verdicts)
         misses = [f"{v} ({s})" for s, v in zip(seeds, verdicts, strict=True) if v != "solved"]
         line = f"{name:18} {verdicts.count('solved'):3} solved {1000 * np.median(times):6.0f} ms"

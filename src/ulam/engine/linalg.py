@@ -1,8 +1,9 @@
 """Dense linear algebra whose bits do not depend on the number of BLAS threads."""
 
+import contextlib
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 import numpy as np
@@ -18,7 +19,14 @@ _TOO_SMALL_TO_THREAD = 2000
 
 _SAFE_SQUARES = 1e-280, 1e280
 
+# From this many rows, Cholesky's factor is several times faster than Householder's. It loses the
+# square of the condition number, so it serves only where that leaves 11 digits.
+_TALL = 4096
+_FEW_COLUMNS = 8
+_WELL_CONDITIONED = 1e-5
+
 _limit_lock = fork_safe(threading.RLock())
+_is_limited = False
 
 
 @functools.cache
@@ -26,13 +34,25 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """Around a loop of calls, it spares each of them the cost of setting the limit."""
+    global _is_limited
+    # The limit is global to the process, so only one thread at a time may set and restore it.
+    with _limit_lock, contextlib.nullcontext() if _is_limited else _blas().limit(limits=1):
+        before, _is_limited = _is_limited, True
+        try:
+            yield
+        finally:
+            _is_limited = before
+
+
 def _on_one_thread(routine: Callable[..., T]) -> Callable[..., T]:
     @functools.wraps(routine)
     def limited(*matrices: Floats) -> T:
         if max([matrix.size for matrix in matrices]) < _TOO_SMALL_TO_THREAD:
             return routine(*matrices)
-        # The limit is global to the process, so only one thread at a time may set and restore it.
-        with _limit_lock, _blas().limit(limits=1):
+        with one_thread():
             return routine(*matrices)
 
     return limited
@@ -56,13 +76,30 @@ def svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
 @_on_one_thread
 def triangular_factor(matrix: Floats) -> Floats:
     """The upper-triangular R with RᵀR = matrixᵀ·matrix, and no more rows than the matrix."""
+    if matrix.ndim == 2 and len(matrix) >= _TALL and matrix.shape[1] < len(matrix) // 8:
+        with np.errstate(all="ignore"):
+            gram = _gram(matrix)
+        squares = gram.diagonal()
+        if ((_SAFE_SQUARES[0] < squares) & (squares < _SAFE_SQUARES[1])).all():
+            lengths = np.sqrt(squares)
+            if np.linalg.eigvalsh(gram / lengths / lengths[:, None])[0] > _WELL_CONDITIONED:
+                return np.linalg.cholesky(gram).T.astype(float, copy=False)
     return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def _gram(matrix: Floats) -> Floats:
+    if matrix.shape[1] > _FEW_COLUMNS or matrix.strides[0] != matrix.itemsize:
+        return matrix.T @ matrix
+    # BLAS spends longer packing a few columns than multiplying them.
+    return np.array([matrix.T @ column for column in matrix.T])
 
 
 def norms(matrix: Floats, axis: int = -1) -> Floats:
     """Euclidean lengths that neither overflow nor underflow on the way."""
     vectors = matrix.swapaxes(axis, -1)
     squares = np.einsum("...i,...i->...", vectors, vectors)
+    if squares.ndim == 0 and _SAFE_SQUARES[0] < squares < _SAFE_SQUARES[1]:
+        return np.sqrt(squares)
     if squares.size and _SAFE_SQUARES[0] < squares.min() and squares.max() < _SAFE_SQUARES[1]:
         return np.sqrt(squares)
     largest = np.abs(vectors).max(-1, keepdims=True, initial=np.finfo(float).tiny)

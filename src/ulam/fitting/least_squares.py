@@ -1,13 +1,15 @@
 """The weighted residuals of a model, reduced to a small triangle a tile of rows at a time."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from ulam.arrays import Floats
-from ulam.engine.linalg import norms, triangular_factor
+from ulam.engine.linalg import norms, one_thread, triangular_factor
 from ulam.fitting.models import Model
 from ulam.functions.differences import CentralDifferences
+from ulam.functions.graph import Program
 from ulam.functions.interpreter import ALL_ROWS, TILE_ROWS, evaluate
 
 EPSILON = float(np.finfo(float).eps)
@@ -20,37 +22,57 @@ class LeastSquares:
         self.weights = np.ones(len(self.y)) if sigma is None else 1 / sigma
         self.low, self.high = model.parameters.low, model.parameters.high
         self.differences = CentralDifferences(self.function.values, self.low, self.high)
-        self._response_norm = norms(self.y * self.weights)
+        self._attempted: tuple[Floats | None, Floats | None] = None, None
+        self._response_norm = norms(self.y if sigma is None else self.y * self.weights)
 
     def unweighted(self, point: Floats, rows: slice = ALL_ROWS) -> Floats:
         """The derivatives by each parameter, and then the residuals: shape (size + 1, rows)."""
+        if self._slopes_then_values is None:
+            (at, values), self._attempted = self._attempted, (None, None)
+            columns = self.differences.slopes_then_values(point, values if at is point else None)
+        else:
+            columns = evaluate(self._slopes_then_values, point[None], rows)[:, 0]
+        np.subtract(self.y[rows], columns[-1], out=columns[-1])
+        return columns
+
+    @functools.cached_property
+    def _slopes_then_values(self) -> Program | None:
         program = self.function.with_derivatives
-        raw = evaluate(program, point[None], rows)[:, 0] if program else self.differences(point)
-        return np.concatenate([raw[1:], self.y[rows] - raw[:1]])
+        return program and program.with_outputs([*range(1, len(program.outputs)), 0])
 
     def linearised(self, point: Floats, rows: slice = ALL_ROWS) -> Floats:
         """The same, weighted."""
-        columns = self.unweighted(point, rows)
+        return self.weighted(self.unweighted(point, rows), rows)
+
+    def weighted(self, columns: Floats, rows: slice = ALL_ROWS) -> Floats:
+        """Changes `columns` in place."""
         if self.model.observations.sigma is not None:
             columns *= self.weights[rows]
         return columns
 
     def residuals(self, point: Floats) -> Floats:
         """Weighted."""
-        return (self.y - self.function.values(point[None])[0]) * self.weights
+        return self.weighted(self.y - self.function.values(point[None])[0])
 
     def triangle(self, point: Floats) -> Floats:
         """R of the QR factorisation of [J r]: all that a Gauss-Newton step needs."""
-        parts = [triangular_factor(self.linearised(point, rows).T) for rows in self.tiles()]
-        triangle = triangular_factor(np.vstack(parts)) if parts[1:] else parts[0]
+        if len(tiles := list(self.tiles())) == 1:
+            triangle = tiled_factor(self.linearised(point))
+        else:
+            with one_thread():
+                triangle = _merged(triangular_factor(self.linearised(point, t).T) for t in tiles)
         # With as many rows as parameters, the residual's own row is zero.
         return triangle if len(triangle) > len(point) else np.pad(triangle, [(0, 1), (0, 0)])
 
     def attempt(self, point: Floats, to_beat: float) -> tuple[float, Floats | None]:
         """√χ² at a trial point, and its triangle unless that would be dear and is of no use."""
         if self.function.with_derivatives is None:
-            misfit = float(norms(self.residuals(point)))
-            return misfit, self.triangle(point) if misfit < to_beat else None
+            values = self.function.values(point[None])[0]
+            misfit = float(norms(self.weighted(self.y - values)))
+            if not misfit < to_beat:
+                return misfit, None
+            self._attempted = point, values
+            return misfit, self.triangle(point)
         triangle = self.triangle(point)
         return float(norms(triangle[:, -1])), triangle
 
@@ -64,3 +86,16 @@ class LeastSquares:
             yield ALL_ROWS
         else:
             yield from (slice(k, k + TILE_ROWS) for k in range(0, len(self.y), TILE_ROWS))
+
+
+def tiled_factor(columns: Floats) -> Floats:
+    """Their triangular factor, from tiles that stay in the cache."""
+    if columns.shape[1] <= TILE_ROWS:
+        return triangular_factor(columns.T)
+    with one_thread():
+        starts = range(0, columns.shape[1], TILE_ROWS)
+        return _merged(triangular_factor(columns[:, k : k + TILE_ROWS].T) for k in starts)
+
+
+def _merged(triangles: Iterable[Floats]) -> Floats:
+    return functools.reduce(lambda a, b: triangular_factor(np.vstack([a, b])), triangles)

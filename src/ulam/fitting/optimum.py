@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ulam.arrays import Flags, Floats
-from ulam.engine.linalg import inverse, norms, product, triangular_factor
+from ulam.engine.linalg import inverse, norms, product
 from ulam.errors import InputError, listed
-from ulam.fitting.least_squares import EPSILON, LeastSquares
+from ulam.fitting.least_squares import EPSILON, LeastSquares, tiled_factor
 from ulam.fitting.search.patterns import leaves_a_pattern
 from ulam.fitting.solver import Descent, dependent_columns, derivative_noise, is_sound, minimise
 from ulam.fitting.starts import AS_GOOD, Rival, excess, search, with_linear_solved
-
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +61,8 @@ def _is_poor(problem: LeastSquares, descent: Descent) -> bool:
 def _require_finite(problem: LeastSquares, point: Floats) -> Floats:
     """The linearised problem, unless a row of it is not finite."""
     linearised = problem.linearised(point)
-    bad = np.flatnonzero(~np.isfinite(linearised).all(axis=0))
-    if bad.size:
+    if not np.isfinite(linearised).all():
+        bad = np.flatnonzero(~np.isfinite(linearised).all(axis=0))
         raise InputError(
             f"The model or its slope is not finite at {problem.model.observations.place(bad[0])}, "
             f"with {problem.function.describe(point)}. Remove that row, or give a start "
@@ -95,12 +94,13 @@ def _linearise(problem: LeastSquares, descent: Descent, rivals: tuple[Rival, ...
 def _solve_linear(problem: LeastSquares) -> Optimum:
     size = len(problem.low)
     columns = problem.unweighted(np.zeros(size))
-    if not np.isfinite(columns).all():
-        _require_finite(problem, np.zeros(size))
-    column_norms = norms(columns[:-1] * problem.weights)
     recentre, offset = _centre(columns)
-    columns *= problem.weights
-    upper = triangular_factor(columns[:-1].T)
+    triangle = tiled_factor(problem.weighted(columns))
+    if not np.isfinite(triangle).all():
+        _require_finite(problem, np.zeros(size))
+    upper = triangle[:size, :size]
+    # The columns as they were: recentre differs from the identity by a matrix whose square is 0.
+    column_norms = norms(product(upper, 2 * np.eye(size) - recentre), axis=0)
     noise = np.minimum(EPSILON * column_norms / np.maximum(norms(upper, axis=0), 1e-300), 0.1)
     if (dependent := dependent_columns(upper, noise)).any():
         # Centring can hide the intercept's part in it.
@@ -108,16 +108,17 @@ def _solve_linear(problem: LeastSquares) -> Optimum:
         raise _inseparable(problem, upper, dependent | dependent_columns(upper, 0.0), None)
     basis = inverse(upper)
     directions = product(basis.T, columns[:-1])
-    centred, residuals = np.zeros(size), columns[-1]
-    for _ in range(2):  # Refinement recovers the digits that the conditioning took.
-        centred += product(basis, product(directions, residuals))
-        residuals = columns[-1] - product(centred, columns[:-1])
+    centred = product(basis, triangle[:size, -1])
+    residuals = product(np.append(-centred, 1), columns)
+    # Refinement recovers the digits that the conditioning took.
+    centred += product(basis, product(directions, residuals))
+    residuals = product(np.append(-centred, 1), columns)
     point, basis = offset + product(recentre, centred), product(recentre, basis)
     inside = np.clip(point, problem.low, problem.high)
     if (inside != point).any():
         point = minimise(problem, inside).point
         residuals = problem.linearised(point)[-1]
-    rounding = EPSILON * float(norms(columns[-1]))
+    rounding = EPSILON * float(norms(triangle[:, -1]))
     return Optimum(point, basis, directions, residuals, column_norms, rounding, is_linear=True)
 
 

@@ -142,7 +142,7 @@ def is_sound(problem: LeastSquares, descent: Descent) -> bool:
 
 
 def derivative_noise(problem: LeastSquares) -> Floats:
-    return 10 * np.minimum(problem.differences.errors, 0.01)
+    return 10 * np.minimum(problem.differences.noise, 0.01)
 
 
 def dependent_columns(upper: Floats, noise: Floats | float) -> Flags:

@@ -39,9 +39,11 @@ class Rival(NamedTuple):
 def search(problem: LeastSquares, given: Floats) -> tuple[Descent, tuple[Rival, ...]]:
     """`given` has NaN for each parameter to search for."""
     starts = np.where(np.isnan(given), problem.model.parameters.usual_start(), given)[None]
-    residuals = None
+    tether, residuals = Tether(problem.function), None
+    if problem.function.program is None and not tether.is_repeatable(starts[0]):
+        return minimise(problem, starts[0]), ()
     for size in _SAMPLES:
-        projection = Projection(problem, *_sample(problem, size, residuals), Tether(problem.function))
+        projection = Projection(problem, *_sample(problem, size, residuals), tether)
         rounds = Rounds(problem, projection, given, starts)
         rounds.run()
         lags = projection.dof * 2 * np.log(rounds.misfits / rounds.misfits[0])
@@ -53,16 +55,16 @@ def search(problem: LeastSquares, given: Floats) -> tuple[Descent, tuple[Rival, 
             break
         starts = rounds.points[: 1 + _CONTENDERS]
         residuals = problem.residuals(starts[0] if best is None else best.point)
-        if best and is_sound(problem, best):
-            if not leaves_a_pattern(problem, residuals, best.rounding(problem)):
-                break
+        is_poor = best and leaves_a_pattern(problem, residuals, best.rounding(problem))
+        if best and is_sound(problem, best) and not is_poor:
+            break
     assert best is not None
     others = [minimise(problem, point, _CONTENDER_STEPS) for point in contenders]
     others = sorted((d for d in others if is_sound(problem, d)), key=lambda d: d.misfit)
     # A limit that no values reach, such as a spike on one row, must be clearly better to win.
     if others and excess(problem, others[0], best) < (0 if is_sound(problem, best) else AS_GOOD):
         best, others = others[0], [*others[1:], *([best] if is_sound(problem, best) else [])]
-    if not math.isfinite(best.misfit):
+    if not is_sound(problem, best):
         return best, ()
     best = _conventional(problem, rounds, best)
     close = [d for d in others if excess(problem, d, best) < AS_GOOD]

@@ -19,6 +19,10 @@ _FIRST_RELATIVE_STEP = _EPSILON ** (1 / 3)
 _SMOOTH_TO_ROUNDING = 1e-9
 _LARGEST_JUMP = 1e4
 _MAX_TRIALS = 24
+# From this many rows, calls are dear enough to be sparing with.
+_LONG = 2**16
+_FORWARD_ERROR = 1e-8
+_STEPS_TO_A_SCALE = 1 / _FIRST_RELATIVE_STEP
 
 
 class _Trial(NamedTuple):
@@ -41,21 +45,50 @@ class CentralDifferences:
         self.tuned_errors = np.zeros(len(low))
         self.errors = np.zeros(len(low))
         """Each derivative's relative error at the last point."""
+        self._smooth_at: Floats | float = np.nan
+        self._went_forward = False
 
     def __call__(self, point: Floats) -> Floats:
         """The values and then each derivative, of shape (1 + size, rows)."""
-        centre = self.values(point[None])[0]
-        slopes = []
+        return np.roll(self.slopes_then_values(point), 1, axis=0)
+
+    @property
+    def noise(self) -> Floats:
+        """The same as `errors`, unless the last slopes were one-sided."""
+        return np.maximum(self.errors, _FORWARD_ERROR * self._went_forward)
+
+    def slopes_then_values(self, point: Floats, centre: Floats | None = None) -> Floats:
+        """`centre` is the values at the point, if they are known."""
+        centre = self.values(point[None])[0] if centre is None else centre
+        columns = np.empty((len(point) + 1, len(centre)))
+        columns[-1], is_long = centre, len(centre) >= _LONG
+        self._went_forward = is_long and self._go_forward(point, columns)
+        if self._went_forward:
+            return columns
         for k, coordinate in enumerate(point):
             step = self.steps[k] or _FIRST_RELATIVE_STEP * (abs(coordinate) or 1.0)
             trial = self._try(point, centre, k, step)
-            if not trial.error < min(30 * self.tuned_errors[k], 100 * _SMOOTH_TO_ROUNDING):
+            accepted = max(30 * self.tuned_errors[k], is_long * _SMOOTH_TO_ROUNDING)
+            if not trial.error < min(accepted, 100 * _SMOOTH_TO_ROUNDING):
                 trial = self._tune(point, centre, k, trial)
                 self.tuned_errors[k] = trial.error if trial.error < 1 else 0.0
             self.steps[k] = trial.step if trial.error < 1 else 0.0
             self.errors[k] = trial.error
-            slopes.append(trial.slope)
-        return np.array([centre, *slopes])
+            columns[k] = trial.slope
+        self._smooth_at = point.copy() if (self.errors < _SMOOTH_TO_ROUNDING).all() else np.nan
+        return columns
+
+    def _go_forward(self, point: Floats, columns: Floats) -> bool:
+        """Near a point where the function proved smooth, one call gives a slope to 7 digits."""
+        if not (np.abs(point - self._smooth_at) < _STEPS_TO_A_SCALE * self.steps).all():
+            return False
+        steps = np.maximum(self.steps / 256, 4 * np.spacing(np.abs(point)))
+        moved = point + np.diag(np.where(point + steps > self.high, -steps, steps))
+        with np.errstate(all="ignore"):
+            for k, slope in enumerate(columns[:-1]):
+                np.subtract(self.values(moved[[k]], exploring=True)[0], columns[-1], out=slope)
+                slope *= 1 / (moved[k, k] - point[k])
+        return bool(np.isfinite(norms(columns)).all())
 
     def _tune(self, point: Floats, centre: Floats, k: int, trial: _Trial) -> _Trial:
         # Far beyond every scale in sight, a step would only send the function somewhere wild.
@@ -89,9 +122,14 @@ class CentralDifferences:
         points[:, k] += offsets
         first, second = offsets = points[:, k] - point[k]
         with np.errstate(all="ignore"):
-            secants = (self.values(points, exploring=True) - centre) / offsets[:, None]
-            slope = (secants[0] * second - secants[1] * first) / (second - first)
-            size, bend, level = norms(np.array([slope, secants[1] - secants[0], centre]))
+            secants = self.values(points, exploring=True) - centre
+            secants /= offsets[:, None]
+            slope, change = secants
+            change -= slope
+            bend = float(norms(change))
+            change *= first / (first - second)
+            slope += change
+            size, level = float(norms(slope)), float(norms(centre))
             if not np.isfinite(size) or size < bend:
                 return _Trial(step, slope, math.inf, 1.0)
             if size == 0:

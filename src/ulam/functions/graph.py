@@ -116,6 +116,12 @@ class Program:
     """A node that is true where the real function took a branch that raised."""
     rows: int
 
+    def with_outputs(self, slots: Sequence[int]) -> Program:
+        """The part that computes these of its outputs."""
+        graph = Graph()
+        graph.nodes, graph.constants = self.nodes, self.constants
+        return graph.extract([self.outputs[slot] for slot in slots], self.guard, self.rows)
+
     @functools.cached_property
     def is_row_wise(self) -> bool:
         """Whether a range of rows can be computed without the others."""

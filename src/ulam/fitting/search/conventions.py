@@ -43,7 +43,9 @@ class Conventions:
     def _settled(self, point: Floats, moves: _Moves, *, is_ranked: bool = False) -> Floats:
         for _ in range(_MAX_MOVES):
             moved, is_same = self._try(point, list(moves(point)))
-            options = [m for m in moved[is_same] if not is_ranked or self._rank(m) < self._rank(point)]
+            options = [
+                m for m in moved[is_same] if not is_ranked or self._rank(m) < self._rank(point)
+            ]
             if not options:
                 break
             point = min(options, key=self._rank) if is_ranked else options[0]

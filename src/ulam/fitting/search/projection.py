@@ -1,4 +1,4 @@
-"""The misfit at many points at once, with the linear parameters solved for (variable projection)."""
+"""Variable projection: the misfit at many points at once, with linear parameters solved for."""
 
 import numpy as np
 
@@ -6,7 +6,6 @@ from ulam.arrays import Floats, Integers
 from ulam.engine.linalg import norms, svd, triangular_factor
 from ulam.fitting.least_squares import LeastSquares
 from ulam.fitting.search.tether import Tether
-from ulam.functions.graph import Graph, Program
 from ulam.functions.interpreter import evaluate
 
 _BATCH_CELLS = 2**16
@@ -39,7 +38,7 @@ class Projection:
         self.linear = linear
         self.nonlinear = [k for k in range(len(self.low)) if k not in linear]
         program = self.function.with_derivatives
-        self._columns = program and _with_outputs(program, [*(1 + k for k in linear), 0])
+        self._columns = program and program.with_outputs([*(1 + k for k in linear), 0])
 
     def values(self, points: Floats) -> Floats:
         if self.is_opaque:
@@ -50,7 +49,7 @@ class Projection:
         return (self.y - self.values(points)) * self.weights
 
     def solve(self, points: Floats) -> tuple[Floats, Floats]:
-        """The points with their best linear parameters, and their misfits: infinite if undefined."""
+        """The points with their best linear parameters, and misfits: infinite if undefined."""
         size = len(self.linear)
         batch = max(_BATCH_CELLS // (len(self.y) * (1 + size)), 1)
         parts = [self._linear_columns(points[k : k + batch]) for k in range(0, len(points), batch)]
@@ -71,7 +70,7 @@ class Projection:
         return points, np.where(np.isfinite(misfits + points.sum(axis=1)), misfits, np.inf)
 
     def descend(self, points: Floats, misfits: Floats, to_beat: float) -> tuple[Floats, Floats]:
-        """Levenberg-Marquardt from each point, with Kaufman's Jacobian and three dampings a step."""
+        """Levenberg-Marquardt from each point on Kaufman's Jacobian, with three dampings a step."""
         points, misfits, size = points.copy(), misfits.copy(), len(self.linear)
         dampings, differences = np.full(len(points), 0.01), np.zeros(points.shape)
         active = np.flatnonzero(np.isfinite(misfits))
@@ -119,7 +118,9 @@ class Projection:
         unit = np.maximum(unit, np.abs(base))
         moved = np.clip(base + np.where(base < high, unit, -unit), low, high)
         points[:, self.linear] = base
-        columns = self._differences(points, self.linear, np.broadcast_to(moved, (len(points), size)))
+        columns = self._differences(
+            points, self.linear, np.broadcast_to(moved, (len(points), size))
+        )
         columns[-1] -= np.einsum("i,ipr->pr", base, columns[:-1])
         return self._triangles(columns)
 
@@ -167,9 +168,3 @@ def _back_substitute(triangles: Floats) -> Floats:
 
 def _left_over(triangles: Floats, coefficients: Floats) -> Floats:
     return triangles[..., -1] - np.einsum("pij,pj->pi", triangles[..., :-1], coefficients)
-
-
-def _with_outputs(program: Program, slots: list[int]) -> Program:
-    graph = Graph()
-    graph.nodes, graph.constants = program.nodes, program.constants
-    return graph.extract([program.outputs[slot] for slot in slots], None, program.rows)

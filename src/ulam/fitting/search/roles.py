@@ -20,8 +20,8 @@ PERIODIC = ("sin", "cos", "tan", "remainder", "ufunc")
 
 _MAX_NODES = 300  # The walk is recursive.
 _SUMS = ("add", "subtract", "hypot", "maximum", "minimum")
-_INVERSES = {"negative": np.negative, "absolute": np.abs, "sqrt": np.square}
-_SCALAR_INVERSES = {"exp": lambda size: np.log(np.abs(size)), **_INVERSES}
+_INVERSES: dict[str, Any] = {"negative": np.negative, "absolute": np.abs, "sqrt": np.square}
+_SCALAR_INVERSES: dict[str, Any] = {"exp": lambda size: np.log(np.abs(size)), **_INVERSES}
 
 
 class _Goal(NamedTuple):
@@ -86,7 +86,9 @@ class Roles:
             self._function(node)
 
     def _set(self, k: int, goal: _Goal) -> None:
-        size = np.where(goal.is_signed, goal.size, np.abs(goal.size) * self.scales.signs(self.count))
+        size = np.where(
+            goal.is_signed, goal.size, np.abs(goal.size) * self.scales.signs(self.count)
+        )
         self.points[:, k] = self.scales.within(size, *self.bounds[:, k])
         self.unknown.remove(k)
 

@@ -37,7 +37,9 @@ class Rounds:
     ) -> None:
         self.projection, self.given = projection, given
         self.bounds = np.array([problem.low, problem.high])
-        predictors = problem.model.observations.predictors or [np.arange(len(problem.y)) * 1.0]
+        predictors = problem.model.observations.predictors or [
+            np.arange(len(problem.y), dtype=float)
+        ]
         self.axes = [Axis(x, projection.rows) for x in predictors]
         # A fixed stream, so that a fit never depends on a seed.
         self.generator = np.random.Generator(np.random.Philox(len(projection.y)))
@@ -84,7 +86,7 @@ class Rounds:
 
     def _best(self, draws: Floats, count: int) -> tuple[Floats, Floats]:
         """The best draws, and some from further down, which may lie in other basins."""
-        parts = []
+        parts: list[tuple[Floats, Floats]] = []
         for part in np.array_split(draws, 8 if self.projection.is_opaque else 1):
             if not (parts and self.projection.tether.is_spent):
                 parts.append(self.projection.solve(part))
@@ -102,7 +104,9 @@ class Rounds:
             draws = self.scales.blind(len(points))
             # A value that already fits shows the parameter's scale.
             known = points[:, k] * self.scales.factors(len(points))
-            draws = np.where(self.scales.chance(0.3, len(points)) & np.isfinite(known), known, draws)
+            draws = np.where(
+                self.scales.chance(0.3, len(points)) & np.isfinite(known), known, draws
+            )
             points[:, k] = self.scales.within(draws, *self.bounds[:, k])
         return points
 
@@ -133,7 +137,7 @@ class Rounds:
         for found, order in zip(options, (alone, alone[::-1]), strict=True):
             for k in order:
                 found += [k] if is_linear([*found, k]) else []
-        return sorted(max(options, key=len))
+        return sorted(options[len(options[1]) > len(options[0])])
 
     def _seems_linear(self, which: list[int]) -> bool:
         """Whether the model midway between two values is the mean of its ends, wherever probed."""
@@ -146,14 +150,16 @@ class Rounds:
             change, level = norms(one - other), norms(one) + norms(other)
             if (norms(one + other - 2 * middle) > 1e-6 * change + 1e-13 * level).any():
                 return False
-            has_effect |= (change > 1e-4 * level).any()
+            has_effect |= bool((change > 1e-4 * level).any())
         return has_effect
 
     def _groups(self) -> list[list[int]]:
         """Sets of missing parameters that may make up one component."""
         program = self.projection.function.program
         if program is not None and has_roles(program):
-            sets = {tuple(sorted(inputs.intersection(self.missing))) for inputs in inputs_of(program)}
+            sets = {
+                tuple(sorted(inputs.intersection(self.missing))) for inputs in inputs_of(program)
+            }
         else:
             spans = itertools.combinations(range(len(self.missing) + 1), 2)
             sets = {tuple(self.missing[a:b]) for a, b in spans if b - a < _MAX_GROUP}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ulam.arrays import Floats, Integers
+from ulam.arrays import Flags, Floats, Integers
 
 _OVERSAMPLING = 8
 _MAX_FREQUENCIES = 2**21
@@ -66,7 +66,7 @@ class Scales:
         self._interest = np.cumsum(squares + (squares.mean() / 2 or 1.0))
         self._frequencies: dict[int, Floats] = {}
 
-    def chance(self, probability: float, count: int) -> Floats:
+    def chance(self, probability: float, count: int) -> Flags:
         return self.generator.random(count) < probability
 
     def factors(self, count: int) -> Floats:
@@ -86,7 +86,7 @@ class Scales:
             first = np.searchsorted(self._interest, where * self._interest[-1])
         rank = np.argsort(axis.order)[first]
         offset = (size**reach).astype(int) * np.where(side < 0.5, 1, -1)
-        other = np.where((0 <= rank + offset) & (rank + offset < size), offset, -offset) + rank
+        other = np.where((rank + offset >= 0) & (rank + offset < size), offset, -offset) + rank
         rows = np.column_stack([first, axis.order[other.clip(0, size - 1)]])
         return Pairs(rows, axis.x[rows], which)
 

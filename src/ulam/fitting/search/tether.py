@@ -38,6 +38,11 @@ class Tether:
     def is_spent(self) -> bool:
         return self.work > _BUDGET
 
+    def is_repeatable(self, point: Floats) -> bool:
+        """A model that draws random numbers has no optimum to search for."""
+        first, second = self.values(np.array([point, point]), slice(None))
+        return not (np.abs(first - second) > 1e-9 * np.abs(first).max()).any()
+
     def values(self, points: Floats, rows: Integers | slice) -> Floats:
         """Of shape (points, rows), with NaN where the model fails."""
         values = np.full((len(points), len(np.empty(self.function.rows)[rows])), np.nan)
