@@ -99,7 +99,8 @@ class Scales:
     def blind(self, count: int) -> Floats:
         """Values for a parameter of unknown role: a place, width, rate, frequency or level."""
         pairs, factors = self.pairs(count), self.signs(count) * self.factors(count)
-        place, distance = pairs.x[:, 0], pairs.distances
+        distance = pairs.distances
+        place = pairs.x[:, 0] + distance * self.generator.normal(0, 0.1, count)
         level, frequency = self.y[pairs.rows[:, 0]], self.frequencies(pairs.axis, count)
         waves = [frequency, frequency / (2 * np.pi), 2 * np.pi / frequency]
         rare = [place, 1 / place, distance**2, distance**-2, level * distance, level / distance]
