@@ -92,7 +92,7 @@ class BlockCost:
         self.name, self.job = f"cost of a block, {name}", JOBS[name]
 
     def measure(self):
-        run, blocks, advance = lasting(self.job, 3), 0, Step.advance
+        run, blocks, advance = lasting(self.job, 10), 0, Step.advance
 
         def counted(*arguments):
             nonlocal blocks

@@ -187,7 +187,7 @@ def by_kind(table):
 OTHERS = {
     "the tool": (integral(), bootstrap()),
     "seed 1": (integral(), integral(rng=2)),
-    "n, which was 999": (integral(), integral(n=1000)),
+    r"n \(it was 999": (integral(), integral(n=1000)),
     "method": (integral(), integral(method="plain")),
     "the limits": (integral(), integral(limits=[(0, 1), (0, 1), (0, 2)])),
     "the integrand": (integral(), integral("x*z")),
@@ -196,12 +196,12 @@ OTHERS = {
         integral(lambda x: min(math.fabs(x[0]), 0.9999)),
         integral(lambda x: min(math.fabs(x[0]), 0.9998)),
     ),
-    "limit, in the integrand, which was 0.9999": (
+    r"variable 'limit' of the integrand \(it was 0.9999": (
         integral(capped(0.9999)),
         integral(capped(0.9998)),
     ),
-    "limit, in": (integral(Capped(0.9999).height), integral(Capped(0.9998).height)),
-    "table, in": (integral(capped(1, np.zeros(2))), integral(capped(1, np.array([1.0, 0])))),
+    "'limit' of": (integral(Capped(0.9999).height), integral(Capped(0.9998).height)),
+    "'table' of": (integral(capped(1, np.zeros(2))), integral(capped(1, np.array([1.0, 0])))),
     "the data": (bootstrap(), bootstrap(np.append(X[:-1], np.nextafter(X[-1], 0)))),
     "the statistic": (bootstrap(), bootstrap(statistic="std")),
     "in the statistic": (bootstrap(frame("a"), by_kind), bootstrap(frame("b"), by_kind)),

@@ -109,3 +109,16 @@ def test_calls_from_inside_the_users_function(uses_pool, pool, tmp_path):
     assert factor == pytest.approx(2, abs=0.01)
     for k, run in enumerate(runs):
         assert bits(run(inner, tmp_path / str(k))) == bits(run(lambda x: x * factor, None))
+
+
+def test_the_users_function_may_wait_for_calls_in_threads_of_its_own():
+    threads = ThreadPoolExecutor(1)
+
+    def statistic(x):
+        inner = threads.submit(ulam.jackknife, np.asarray(x, float), "mean")
+        return inner.result(timeout=5).value
+
+    try:
+        assert ulam.jackknife(X[:12], statistic).value == pytest.approx(X[:12].mean())
+    finally:
+        threads.shutdown(wait=False)

@@ -3,9 +3,13 @@ import os
 import threading
 import time
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.special
+import scipy.stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from long_runs import BOX, CALLS, INPUTS, X, bits
@@ -241,3 +245,44 @@ def test_the_command_line_reaches_a_scheduler(client):
     before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
     assert as_json(*words, "--scheduler", client.scheduler.address) == as_json(*words)
     assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
+
+
+def test_other_kinds_of_function_and_data_give_the_same_bits(pool):
+    frame = pd.DataFrame({"x": X, "kind": list("abc") * 50})
+    fit = ulam.fit(
+        lambda x, a, k: a * np.array([math.exp(-k * t) for t in x]),
+        X[:20],
+        np.exp(-X[:20]) + X[20:40] / 99,
+        p0=[1, 1],
+    )
+    laws = {
+        "a": scipy.stats.weibull_min(2),
+        "b": ulam.FromQuantiles(lambda u: math.sqrt(u)),
+        ("c", "d"): ulam.MultivariateNormal([0, 1], [[2, 1], [1, 2]]),
+        ("m",): ulam.bootstrap(X, rng=1),
+    }
+    calls = [
+        partial(ulam.bootstrap, frame, lambda t: t.groupby("kind").x.max(), n_resamples=20),
+        partial(
+            ulam.bootstrap, frame, "median(x)/mean(x)", clusters=np.arange(150) // 4, n_resamples=99
+        ),
+        partial(ulam.integrate, lambda x: np.interp(x[0], [0, 1], [2, 5]), BOX, vectorized=True),
+        partial(ulam.integrate, lambda x: scipy.special.j1(x[0]), [(0, 1), (0, lambda x: x)]),
+        partial(ulam.propagate, lambda a, b, c, d, m: math.hypot(a, b, c, d, m), laws, n=9000),
+        partial(fit.bootstrap, 200),
+    ]
+    for call in calls:
+        assert bits(call(rng=1, executor=pool)) == bits(call(rng=1))
+    assert bits(fit.jackknife(executor=pool)) == bits(fit.jackknife())
+
+
+@pytest.mark.parametrize("tool", ["integrate", "propagate"])
+def test_the_enlarged_blocks_of_a_long_job_change_only_rounding(tool, monkeypatch, pool):
+    call = partial(CALLS[tool], **{"keep": False} if tool == "propagate" else {})
+    usual = call()
+    monkeypatch.setattr("ulam.engine.scheduler._ENOUGH_BLOCKS", 2)
+    enlarged = call()
+    assert enlarged.n == usual.n
+    assert enlarged.values == pytest.approx(usual.values, rel=1e-12)
+    assert enlarged.errors == pytest.approx(usual.errors, rel=1e-6)
+    assert bits(call(executor=pool)) == bits(enlarged)

@@ -4,11 +4,14 @@ A function's own digest covers its code. Each variable that it reads has a diges
 a counter or a cache can be told from data, and so that a message can name what has changed.
 """
 
+import array
 import dataclasses
+import datetime
 import functools
 import hashlib
 import numbers
 import types
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
@@ -18,6 +21,7 @@ import numpy as np
 from ulam.engine.users_code import is_users
 
 _PLAIN = (str, bytes, numbers.Number, np.generic, range, slice, PurePath, types.NoneType)
+_TIMES = (datetime.date, datetime.time, datetime.timedelta)
 _DEEPEST = 60
 _MOST_KEYS_APART = 64
 # In a part's path: before any part, and before one that the user named.
@@ -35,10 +39,9 @@ def fingerprints(subjects: Mapping[str, Any]) -> dict[str, str]:
 def describe(path: str, digest: str) -> str:
     """In words, the part at this path; with its value, if it was a number."""
     subject, *names = (part.split(_PART)[0] for part in path.split(_USERS))
-    was = (
-        f", which was {digest[1:]}" if digest.startswith("=") and (names or path == subject) else ""
-    )
-    return f"{names[-1]}, in {subject}{was}" if names else f"{subject}{was}"
+    is_number = digest.startswith("=") and (names or path == subject)
+    was = f" (it was {digest[1:]})" if is_number else ""
+    return f"the variable {names[-1]!r} of {subject}{was}" if names else f"{subject}{was}"
 
 
 def _hashed(*parts: Any) -> str:
@@ -57,7 +60,7 @@ class _Walk:
     def digest(self, path: str, value: Any) -> str:
         if isinstance(value, np.generic):
             value = value.item()
-        if isinstance(value, _PLAIN):
+        if isinstance(value, _PLAIN + _TIMES):
             # Text is hashed, since a function may hold a password.
             is_shown = isinstance(value, int | float | None) and not abs(value or 0) > 1e15
             return f"={value!r}" if is_shown else _hashed(value)
@@ -82,7 +85,7 @@ class _Walk:
                 return self._each(path, [value.ravel().tolist(), value.shape])
             raw = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
             return [value.dtype.str, value.shape, hashlib.sha256(raw.data).hexdigest()]
-        if isinstance(value, list | tuple):
+        if isinstance(value, list | tuple | deque | array.array | bytearray):
             is_flat = set(map(type, value)) <= {int, float, str}
             return [list(value)] if is_flat else self._each(path, value)
         if isinstance(value, set | frozenset):
@@ -100,6 +103,8 @@ class _Walk:
             return self._each(path, [value.__func__, value.__self__])
         if isinstance(value, functools.partial):
             return self._each(path, [value.func, value.args, value.keywords])
+        if isinstance(value, staticmethod | classmethod):
+            return self._each(path, [value.__func__])
         if isinstance(value, property):
             return self._each(path, [value.fget])
         if isinstance(value, types.ModuleType):

@@ -38,6 +38,7 @@ Summary = TypeVar("Summary")
 
 # Enough queued blocks that no worker waits, and few enough that memory stays bounded.
 _BLOCKS_AHEAD_PER_WORKER = 4
+_ENOUGH_BLOCKS, _MOST_ENLARGEMENT = 1024, 32
 _BYTES_WORTH_A_PART = 2**19
 
 
@@ -55,6 +56,12 @@ def split(count: int, largest: int, multiple: int = 1) -> list[range]:
     blocks = 1 if count <= largest else 4 * math.ceil(count / largest / 4)
     size = multiple * math.ceil(count / blocks / multiple) or 1
     return [range(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def enlargement(blocks: int) -> int:
+    """How many of a long job's blocks to take as one. The caller merges them all, and would
+    otherwise keep only some tens of workers busy."""
+    return min(1 << (blocks // _ENOUGH_BLOCKS).bit_length(), _MOST_ENLARGEMENT)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.engine.codec import stored
 from ulam.engine.linalg import norms
-from ulam.engine.scheduler import LazyBlocks, Scheduler
+from ulam.engine.scheduler import LazyBlocks, Scheduler, enlargement
 from ulam.engine.vector import LANES
 from ulam.functions.tiles import TileFunction
 from ulam.integration.integrand import Integrand
@@ -79,6 +79,8 @@ class Job:
         if self.function.calls_users_code and self.integrand.users.batch is None:
             # Each call may be slow, so even a short run has enough blocks to share out.
             size = min(size, max(_FEWEST_CALLS, 4 << (count.bit_length() + 1) // 2))
+        if self.function.is_compiled and not wants_points:
+            size *= enlargement(count // size)
         self.spent += count
 
         def block(number: int) -> Block:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from ulam.distributions.recipes import BATCH, padded
 from ulam.engine.accumulators import Moments
 from ulam.engine.codec import stored
 from ulam.engine.lanes import empty_lanes
-from ulam.engine.scheduler import LazyBlocks, Scheduler, stacked
+from ulam.engine.scheduler import LazyBlocks, Scheduler, enlargement, stacked
 from ulam.engine.vector import LANES
 from ulam.errors import InputError
 from ulam.functions.function import Function
@@ -58,8 +59,9 @@ class Job:
     is_alone: bool = False
     """Whether the first block is the only one."""
 
-    def __call__(self, block: range) -> Summary:
-        return self.summary(block, self.values(block))
+    def __call__(self, draws: range) -> Summary:
+        summaries = (self.summary(block, self.values(block)) for block in _ranges(draws, BLOCK))
+        return functools.reduce(Summary.merge, summaries)
 
     def summary(self, block: range, values: Floats) -> Summary:
         undefined_at, overflowed = None, False
@@ -104,7 +106,7 @@ class Progress(NamedTuple):
 
 
 class Run:
-    """The draws so far. It grows by whole blocks, so how it got there changes nothing.
+    """The draws so far. It grows by whole blocks.
 
     A slow function's values may be gathered in smaller pieces, and then summarised here.
     """
@@ -168,13 +170,15 @@ class Run:
                 return progress._replace(pieces=pieces)
             return _with_block(progress, self.job.summary(block, np.hstack(pieces)))
 
-        work: Any = (
-            (self.values, with_piece) if self.piece < self.block else (self.job, _with_block)
-        )
+        draws, size = range(self.summary.attempts, total), self.piece
+        if self.job.function.is_compiled and self.threads_help and not self.job.keep:
+            size *= enlargement(len(draws) // size)
+        is_in_pieces = size < self.block
+        job: Callable[[range], Any] = self.values if is_in_pieces else self.job
         self.progress = self.scheduler.fold(
-            work[0],
-            _ranges(range(self.summary.attempts, total), self.piece),
-            work[1],
+            job,
+            _ranges(draws, size),
+            with_piece if is_in_pieces else _with_block,
             self.progress,
             label="Propagating",
             threads_help=self.threads_help,

@@ -1,12 +1,12 @@
 """The cases in which resampling a statistic fails, and what is worth knowing in the others."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ulam.arrays import Floats
+from ulam.engine.locks import cached_unlocked
 from ulam.errors import listed
 from ulam.resampling.leave_outs import LeaveOuts
 from ulam.resampling.plan import Plan, series_of
@@ -54,16 +54,16 @@ class Findings:
     plan: Plan
     left: LeaveOuts | None
 
-    @functools.cached_property
+    @cached_unlocked
     def _columns(self) -> list[Floats]:
         return self.plan.statistic.data_columns[:_MAX_SERIES]
 
-    @functools.cached_property
+    @cached_unlocked
     def _fewest_distinct(self) -> int:
         rows = sum(self.plan.statistic.sizes)
         return min((len(distinct(thinned(column))) for column in self._columns), default=rows)
 
-    @functools.cached_property
+    @cached_unlocked
     def is_constant(self) -> bool:
         return self._fewest_distinct == 1 and not any(map(np.ptp, self.plan.statistic.data_columns))
 
@@ -124,7 +124,7 @@ class Findings:
             and has_heavy_tail(self.left.shifts[:, k])
         )
 
-    @functools.cached_property
+    @cached_unlocked
     def _has_heavy_column(self) -> bool:
         return not self._columns or any(map(has_heavy_tail, self._columns))
 
@@ -176,7 +176,7 @@ class Findings:
         samples = np.split(each[:, :_MAX_SERIES], self.plan.units.strata.cumsum()[:-1])
         return [series for sample in samples for series in sample.T if not is_sorted(series)]
 
-    @functools.cached_property
+    @cached_unlocked
     def _natural_block(self) -> int:
         return natural_block_length(series_of(self.plan.statistic)[:_MAX_SERIES])
 

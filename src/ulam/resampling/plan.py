@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import functools
 import math
 import warnings
 from collections.abc import Callable, Sequence
@@ -14,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ulam.arrays import Floats
+from ulam.engine.locks import cached_unlocked
 from ulam.engine.scheduler import Scheduler
 from ulam.errors import InputError
 from ulam.functions.graph import Untraceable
@@ -97,7 +97,7 @@ class Plan:
         strata = self.units.strata
         return math.sqrt(strata.sum() / (strata - 1).sum()) if self.has_strata else 1.0
 
-    @functools.cached_property
+    @cached_unlocked
     def expansion(self) -> Expansion | None:
         """Raises `Untraceable` or `GraphMismatch` if a graph is wanted and cannot be had."""
         if not self.is_traced:
@@ -129,7 +129,7 @@ class Plan:
             return ByOrder(loop, expansion)
         return loop
 
-    @functools.cached_property
+    @cached_unlocked
     def jackknife_units(self) -> Units:
         return (
             Units.of_adjacent_blocks(self.statistic.sizes, self.block) if self.block else self.units

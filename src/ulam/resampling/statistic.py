@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ulam.arrays import Floats, Integers
+from ulam.engine.locks import cached_unlocked
 from ulam.errors import InputError
 from ulam.functions.graph import Program, Untraceable
 from ulam.functions.interpreter import GraphMismatch, agrees
@@ -36,12 +36,12 @@ class Statistic:
     """If the last arguments are row numbers, one a sample: the function of the others alone."""
     _programs: dict[tuple[int, ...], Program] = field(default_factory=dict)
 
-    @functools.cached_property
+    @cached_unlocked
     def sizes(self) -> tuple[int, ...]:
         """The rows in each sample."""
         return tuple({s: len(a) for s, a in zip(self.owners, self.arguments, strict=True)}.values())
 
-    @functools.cached_property
+    @cached_unlocked
     def columns(self) -> list[tuple[int, Floats]]:
         """Every column of every argument, with its sample."""
         pairs = zip(self.owners, self.arguments, strict=True)
@@ -68,11 +68,11 @@ class Statistic:
     def sizes_of(self, batches: Sequence[Floats]) -> tuple[int, ...]:
         return tuple({s: b.shape[1] for s, b in zip(self.owners, batches, strict=True)}.values())
 
-    @functools.cached_property
+    @cached_unlocked
     def _returned(self) -> Any:
         return self._call([argument.copy() for argument in self.arguments], "the data")
 
-    @functools.cached_property
+    @cached_unlocked
     def values(self) -> Floats:
         values = self._numbers([self._in_order(self._returned)])[0]
         if not values.size or not np.isfinite(values).all():
@@ -81,7 +81,7 @@ class Statistic:
             )
         return values
 
-    @functools.cached_property
+    @cached_unlocked
     def _keys(self) -> list[Any] | None:
         is_named = isinstance(self._returned, Mapping) or is_pandas(self._returned, "Series")
         return list(self._returned.keys()) if is_named else None
