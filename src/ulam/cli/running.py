@@ -52,9 +52,11 @@ class LongRunning(Running):
             return None
         try:
             from distributed import Client
+            from distributed.comm import resolve_address
         except ImportError:
             raise InputError("--scheduler needs Dask: pip install 'ulam[dask]'") from None
         try:
+            resolve_address(self.scheduler)  # A client with a malformed one takes long to close.
             client = Client(self.scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(

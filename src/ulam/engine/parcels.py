@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import cloudpickle
+import numpy as np
 
 from ulam.engine.journal import RunError
 from ulam.engine.locks import fork_safe
@@ -39,7 +40,7 @@ class Parcel(NamedTuple):
         except Exception:
             pass  # A module that holds a lock or an open file can still be imported over there.
         try:
-            return cls(uuid.uuid4().hex, cloudpickle.dumps(job))
+            return cls(uuid.uuid4().hex, dumps(job))
         except Exception as error:
             raise RunError(
                 f"The function cannot be sent to other processes: {error}. Create such an object "
@@ -47,11 +48,24 @@ class Parcel(NamedTuple):
             ) from error
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is np.ndarray and not obj.flags.forc:
+            # Pickle would lay a view out by rows, and the order of later sums follows the layout.
+            return obj.copy("K").__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        return super().reducer_override(obj)
+
+
+def dumps(value: object, pickler: type[_Pickler] = _Pickler) -> bytes:
+    pickler(file := io.BytesIO()).dump(value)
+    return file.getvalue()
+
+
 def _with_users_modules(job: object) -> bytes:
     """Workers may lack the user's modules, or hold them with other code or data."""
     added = []
 
-    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    class Pickler(_Pickler):
         def reducer_override(self, obj: Any) -> Any:
             if isinstance(obj, types.ModuleType | types.FunctionType | type):
                 name = obj.__name__ if isinstance(obj, types.ModuleType) else obj.__module__
@@ -61,13 +75,12 @@ def _with_users_modules(job: object) -> bytes:
                     cloudpickle.register_pickle_by_value(added[-1])
             return super().reducer_override(obj)
 
-    with _registry_lock, io.BytesIO() as file:
+    with _registry_lock:
         try:
-            Pickler(file).dump(job)
+            return dumps(job, Pickler)
         finally:
             for module in added:
                 cloudpickle.unregister_pickle_by_value(module)
-        return file.getvalue()
 
 
 class Reply(NamedTuple):
@@ -120,4 +133,4 @@ def run_blocks(parcel: Parcel, blocks: bytes, is_thread_safe: bool) -> Reply:
             seconds = time.perf_counter() - start
     except Exception:
         failure = traceback.format_exc()
-    return Reply(shelf.worker, pickle.dumps(summaries), seconds, failure)
+    return Reply(shelf.worker, dumps(summaries), seconds, failure)

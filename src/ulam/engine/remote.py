@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ulam.engine.journal import RunError
-from ulam.engine.parcels import Parcel, Reply, run_blocks
+from ulam.engine.parcels import Parcel, Reply, dumps, run_blocks
 
 # A batch must outlast its round trip, and the caller's millisecond or two for each worker's turn.
 _BATCH_SECONDS, _SECONDS_PER_WORKER = 0.2, 0.005
@@ -130,7 +130,7 @@ class _Dispatch:
         ):
             size = self._batch_size(count)
             numbers, self.unsent = self.unsent[:size], self.unsent[size:]
-            self.waiting.append(_Batch(numbers, pickle.dumps([self.blocks[k] for k in numbers])))
+            self.waiting.append(_Batch(numbers, dumps([self.blocks[k] for k in numbers])))
             self._send(self.waiting[-1], with_job=self.copies > 0)
             self.copies -= 1
 
