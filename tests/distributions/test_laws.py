@@ -61,11 +61,44 @@ def test_a_discrete_law(law):
     assert law.median == law.isf(0.5) == k[chances.cumsum() >= 0.5][0]
 
 
-@pytest.mark.parametrize("law", CLOSED_FORMS, ids=repr)
+@pytest.mark.parametrize(
+    "law",
+    [
+        *CLOSED_FORMS,
+        ulam.FromDensity("x^3/(exp(x) - 1)", (0, math.inf)),
+        ulam.FromDensity(lambda x: 1.0 if x < 1 else np.exp(1 - x), (0, 4)),
+    ],
+    ids=repr,
+)
 def test_a_prior_compiles(law):
     prior = Function(lambda point: law.logpdf(point[0]), ["x"], 1, "the prior").traced()
     assert not prior.notes
     prior.verify(np.linspace(-5, 5, 23)[:, None])
+
+
+@pytest.mark.parametrize(
+    "law",
+    [
+        ulam.Poisson(3),
+        CUSTOM[1],
+        as_distribution(stats.laplace()),
+        ulam.FromDensity(lambda x: math.exp(-x), (0, 1)),
+    ],
+    ids=repr,
+)
+def test_a_prior_that_does_not_compile_is_named(law):
+    prior = Function(lambda point: law.logpdf(point[0]), ["x"], 1, "the prior").traced()
+    assert repr(law) in prior.obstacle
+
+
+@pytest.mark.parametrize("units", [(1, 1), (1e-30, 1e30), (1e-30, 1e-30), (1e30, 1e30)])
+def test_a_multivariate_prior_compiles_in_any_units(units):
+    mean, cov, points = np.array([1, 2]), np.array([[4, 5], [5, 9]]), np.array([[0, 0], [1, 5]])
+    law = ulam.MultivariateNormal(mean * units, cov * np.outer(units, units))
+    prior = Function(law.logpdf, ["a", "b"], 1, "the prior").traced()
+    assert not prior.notes
+    expected = stats.multivariate_normal(mean, cov).logpdf(points) - np.log(units).sum()
+    assert prior.values(points * np.array(units, float))[:, 0] == pytest.approx(expected, rel=1e-13)
 
 
 def test_heavy_tails_have_no_moments():

@@ -51,8 +51,7 @@ def test_gradients(name):
         ]
     interpreted = evaluate(program, points)
     assert interpreted[0] == pytest.approx(np.array(expected), rel=1e-6, abs=1e-6)
-    if name != "gammaln":  # Its derivative has no compiled form.
-        assert run_compiled(program, points) == pytest.approx(interpreted, rel=1e-10, abs=1e-12)
+    assert run_compiled(program, points) == pytest.approx(interpreted, rel=1e-10, abs=1e-12)
 
 
 def test_an_operation_with_no_derivative_gives_no_gradient():

@@ -93,7 +93,13 @@ class Distribution:
 
     def logpdf(self, x: ArrayLike) -> Any:
         """The logarithm of `pdf`, as a prior needs. It is −inf outside the support."""
+        self._refuse_tracing(x)
         return self._law.logpmf(x) if self.is_discrete else self._law.logpdf(x)
+
+    def _refuse_tracing(self, x: Any) -> None:
+        """Say what keeps a function from compiling, where the tracer could only guess."""
+        if hasattr(x, "recorder"):
+            x.recorder.refuse(f"the density of {self} has no compiled form")
 
     def cdf(self, x: ArrayLike) -> Any:
         """The chance of a value up to x."""
@@ -176,6 +182,7 @@ class Numerical(Distribution):
     """One with no law in SciPy. Its moments come by quadrature, and its quantiles by bisection."""
 
     def logpdf(self, x: ArrayLike) -> Any:
+        self._refuse_tracing(x)
         with np.errstate(divide="ignore"):
             return np.log(self.pdf(x))
 

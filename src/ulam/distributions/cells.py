@@ -31,7 +31,7 @@ class Cells:
         self.starts, self.stops = starts[order], stops[order]
         self.halves = (self.stops - self.starts) / 2
         parts = values[order] * _WEIGHTS * self.halves[:, None]
-        total = parts.sum()
+        self.total = total = float(parts.sum())
         self.weights = parts / total
         self.series = np.einsum("tn,cn->tc", _TO_SERIES, values[order] / total)
         masses = self.weights.sum(axis=1)

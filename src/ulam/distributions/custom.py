@@ -27,8 +27,8 @@ _EDGE = 2.0**-53
 
 def _of_one_variable(
     given: Any, name: str, role: str, probes: Floats, *, vectorized: bool
-) -> Function:
-    """With a graph if it has one that holds at the probes. A formula names its own variable."""
+) -> tuple[Function, Callable[[Any], Any]]:
+    """With a graph if it has one that holds at the probes; and the form that was traced."""
     from ulam.functions.formula import Formula
     from ulam.functions.interpreter import GUARD_REASON, GraphMismatch
     from ulam.functions.points import function_of_point
@@ -48,8 +48,8 @@ def _of_one_variable(
             raise GraphMismatch(GUARD_REASON)
         function.verify(probes[:, None])
     except GraphMismatch as mismatch:
-        return function.untraced(str(mismatch))
-    return function
+        return function.untraced(str(mismatch)), call
+    return function, call
 
 
 def _name_of(given: Any) -> str:
@@ -78,7 +78,7 @@ class FromQuantiles(Numerical):
         self._arguments = (_name_of(inverse_cdf),)
         tail = np.geomspace(_EDGE, 0.01, 16, endpoint=False)
         grid = np.concatenate([tail, np.linspace(0.01, 0.99, 197), 1 - tail[::-1]])
-        self._function = _of_one_variable(
+        self._function, _ = _of_one_variable(
             inverse_cdf, "u", "the quantile function", grid[::19], vectorized=vectorized
         )
         self.calls_users_code = self._function.program is None
@@ -175,8 +175,26 @@ class FromDensity(Numerical):
         low = self.low if self.low > -math.inf else min(self.high, 1) - 2 - abs(min(self.high, 0))
         high = self.high if self.high < math.inf else max(low, -1) + 2 + max(low, 0)
         probes = low + (high - low) * np.linspace(0.03, 0.99, 12)
-        function = _of_one_variable(pdf, "x", "the density", probes, vectorized=vectorized)
-        self._cells = Cells(CheckedDensity(function), *self.support)
+        self._function, self._call = _of_one_variable(
+            pdf, "x", "the density", probes, vectorized=vectorized
+        )
+        self._cells = Cells(CheckedDensity(self._function), *self.support)
+
+    def logpdf(self, x: Any) -> Any:
+        if self._function.program is None:
+            if hasattr(x, "recorder"):
+                x.recorder.refuse(f"{self} does not compile: {self._function.obstacle}")
+            return super().logpdf(x)
+        # The function itself, not its table, so that a prior compiles and has exact gradients.
+        if hasattr(x, "recorder"):
+            height = self._call([x])
+        else:
+            x = np.asarray(x, float)
+            height = self._function.values(x.reshape(-1, 1)).reshape(x.shape)
+        with np.errstate(all="ignore"):
+            is_possible = (x >= self.low) & (x <= self.high) & (height > 0) & (height < math.inf)
+            found = np.where(is_possible, np.log(height) - math.log(self._cells.total), -math.inf)
+        return found[()] if isinstance(found, np.ndarray) else found
 
     def pdf(self, x: ArrayLike) -> Any:
         return self._cells.density(np.asarray(x, float))

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from ulam.arrays import Floats
 from ulam.distributions.base import real_array
-from ulam.distributions.continuous import Normal
+from ulam.distributions.continuous import LOG_ROOT_TWO_PI, Normal
 from ulam.distributions.recipes import NORMALS, Stream
-from ulam.engine.linalg import svd
+from ulam.engine.linalg import inverse, norms, svd
 from ulam.errors import InputError, listed
 
 _ROUNDING = 1e-10
@@ -111,17 +111,26 @@ class MultivariateNormal(Multivariate):
     def marginals(self) -> list[Normal]:
         return [Normal(mean, sd) for mean, sd in zip(self.mean, self.sd, strict=True)]
 
-    @functools.cached_property
-    def _standard(self) -> Any:
-        from scipy import stats
-
+    def _scores(self, x: Any) -> Any:
+        """Each variable in deviations from its mean, so that units play no part."""
         if not self.sd.all() or self.factor.shape[1] < len(self.sd):
             raise InputError("The covariance is singular, so there is no density. Use .marginals.")
-        return stats.multivariate_normal(cov=self._correlation, allow_singular=True, seed=0)
+        if len(self.sd) > 1 and np.shape(x)[-1:] != self.sd.shape:
+            raise InputError(f"{self} takes points along the last axis, not shape {np.shape(x)}.")
+        return (x - self.mean) / self.sd
+
+    @functools.cached_property
+    def _whitening(self) -> tuple[Floats, float]:
+        """The matrix that makes scores independent, and the log-density at the mean."""
+        root = self.factor / self.sd[:, None]
+        log_determinant = np.log(self.sd).sum() + np.log(norms(root, axis=0)).sum()
+        return inverse(root).T, -log_determinant - len(root) * LOG_ROOT_TWO_PI
 
     def logpdf(self, x: ArrayLike) -> Any:
         """The log-density at points along the last axis."""
-        return self._standard.logpdf((x - self.mean) / self.sd) - np.log(self.sd).sum()  # type: ignore[operator]
+        scores = self._scores(x)
+        whitening, peak = self._whitening
+        return peak - 0.5 * np.sum((scores @ whitening) ** 2, axis=-1)
 
     def pdf(self, x: ArrayLike) -> Any:
         """The density at points along the last axis."""
@@ -129,7 +138,10 @@ class MultivariateNormal(Multivariate):
 
     def cdf(self, x: ArrayLike) -> Any:
         """The chance that no variable exceeds its entry of x."""
-        return self._standard.cdf((np.asarray(x) - self.mean) / self.sd)
+        from scipy import stats
+
+        law = stats.multivariate_normal(cov=self._correlation, allow_singular=True, seed=0)
+        return law.cdf(self._scores(x))
 
     def fill(self, stream: Stream, out: Floats) -> None:
         fill_correlated(self.factor, stream, out)

@@ -12,6 +12,7 @@ import numpy as np
 
 from ulam.arrays import Floats
 from ulam.engine import vecmath
+from ulam.engine.vecmath.gamma import digamma
 from ulam.engine.vector import Vector, instruction, libm, sqrt, where
 
 Partial: TypeAlias = Callable[..., Any] | float | None
@@ -62,10 +63,8 @@ def _remainder(a: Vector, b: Vector) -> Vector:
     return where(truncated == 0, instruction("copysign", truncated, b), wrapped)
 
 
-def _digamma(a: Any, _: Any) -> Any:
-    from scipy.special import digamma
-
-    return digamma(a)
+def _special(name: str, *operands: Any) -> Any:
+    return getattr(importlib.import_module(_SPECIAL), name)(*operands)
 
 
 def _bell(a: Any) -> Any:
@@ -135,8 +134,9 @@ _TABLE = [
     _unary("erf", _from_c("erf"), lambda a, y: _bell(a), _SPECIAL),
     _unary("erfc", _from_c("erfc"), lambda a, y: -_bell(a), _SPECIAL),
     _unary("expit", lambda a: 1 / (1 + vecmath.exp(-a)), lambda a, y: y * (1 - y), _SPECIAL),
-    _unary("gamma", _from_c("tgamma"), lambda a, y: y * _digamma(a, y), _SPECIAL),
-    _unary("gammaln", _from_c("lgamma"), _digamma, _SPECIAL),
+    _unary("gamma", _from_c("tgamma"), lambda a, y: y * _special("psi", a), _SPECIAL),
+    _unary("gammaln", _from_c("lgamma"), lambda a, y: _special("psi", a), _SPECIAL),
+    _unary("psi", digamma, lambda a, y: _special("zeta", 2.0, a), _SPECIAL),
     *(
         _unary(name, functools.partial(instruction, name), None)
         for name in ("floor", "ceil", "rint", "trunc")
