@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 import ulam
-from ulam.cli.invocation import reads
 from ulam.cli.options import assignments, number, option
 from ulam.cli.output import Output
 from ulam.cli.reading import Reading, TablePath
@@ -59,7 +58,7 @@ def markov(
         chain = ulam.MarkovChain.estimate(data, column=sequence, by=by, **run)
     else:
         form = Format(reading.separator, reading.decimal, reading.header, reading.dates)
-        matrix = read_matrix(reads(table), form, reading.sheet)
+        matrix = read_matrix(table, form, reading.sheet)
         if counts:
             chain = ulam.MarkovChain.estimate(
                 counts=matrix, orientation=orientation or "rows", **run
@@ -73,7 +72,7 @@ def markov(
     targets = target and [state.strip() for state in target]
     summary = chain.summary(start=law, steps=length, size=size, targets=targets, **run)
     walkers = partial(chain.plot_ensemble, size, length, start=law, rng=run["rng"])
-    output.show(summary, {"The ensemble": walkers} if size else {"Stationary law": chain.plot})
+    output.show(summary, {"The ensemble": walkers} if size else None)
 
 
 def _law(start: str | None, chain: "ulam.MarkovChain") -> str | dict[str, float] | None:

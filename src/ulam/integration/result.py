@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,12 +16,9 @@ from ulam.integration.run import Reading
 from ulam.integration.strategy import DISAGREEMENT, FEWEST_EFFECTIVE_POINTS, HEAVY_TAIL, Goal
 from ulam.results.estimate import Estimate, Interval
 from ulam.results.level import check_level
-from ulam.results.result import Problem, Result
+from ulam.results.result import Figures, Problem, Result
 from ulam.statistics.binomial import Binomial
 from ulam.statistics.intervals import Student, student_multiple
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 @stored("integral-history")
@@ -88,11 +85,11 @@ class Integral(Result):
             | ({} if self.hits is None else {"hits": self.hits})
         )
 
-    def plot(self) -> Figure:
+    def figures(self) -> Figures:
         """The estimate and its error against the number of points; and the darts, if any."""
         from ulam.integration.plots import draw_integral
 
-        return draw_integral(self)
+        return {"Convergence": lambda: draw_integral(self)}
 
 
 def summarise(

@@ -20,12 +20,15 @@ from ulam.markov.states import some
 from ulam.markov.summary import Summary, summarise
 from ulam.markov.validation import non_negative, stochastic
 from ulam.results.level import DEFAULT_LEVEL, check_level
+from ulam.results.page import Page
 from ulam.results.result import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from ulam.markov.estimated import EstimatedChain
+
+_MOST_STATES_TABULATED = 20
 
 
 class MarkovChain(ChainAlgebra):
@@ -76,6 +79,17 @@ class MarkovChain(ChainAlgebra):
 
     def __repr__(self) -> str:
         return f"<MarkovChain on {some(self.states)}>" + "".join(f"\nNote: {n}" for n in self.notes)
+
+    def _repr_html_(self) -> str | None:
+        """The matrix, if it is small enough to read."""
+        from ulam.results.html import as_view
+
+        if len(self.states) > _MOST_STATES_TABULATED:
+            return None
+        names, matrix = list(map(str, self.states)), matrices.as_dense(self.matrix)
+        rows = [[n, *(f"{p:.4g}" for p in row)] for n, row in zip(names, matrix, strict=True)]
+        heading = "A Markov chain: the chance of a move from each row's state to each column's."
+        return as_view(Page([heading], [[["", *names], *rows]], [], [], self.notes))
 
     @staticmethod
     def estimate(

@@ -19,7 +19,9 @@ from ulam.markov.dense_elimination import stationary_laws
 from ulam.markov.limits import require_room, whole
 from ulam.markov.states import States, some
 from ulam.results.estimate import Estimate
-from ulam.results.result import Problem, Result
+from ulam.results.fingerprint import Fingerprint
+from ulam.results.page import Page
+from ulam.results.result import Figures, Problem, Result
 from ulam.statistics.intervals import Percentile
 
 _MOST_STATES_LISTED = 20
@@ -84,6 +86,7 @@ class EstimatedChain(MarkovChain, Result):
             seed=seed,
             problems=[*problems, *self._scarcity()],
             notes=[*notes, *self._caveats(is_listed)],
+            fingerprint=Fingerprint(counts),
         )
 
     counts: Floats
@@ -103,8 +106,13 @@ class EstimatedChain(MarkovChain, Result):
     def to_dict(self) -> dict[str, Any]:
         return self.summary().to_dict()
 
-    def __repr__(self) -> str:
-        return repr(self.summary())
+    def figures(self) -> Figures:
+        return self.summary().figures()
+
+    __repr__, _repr_html_ = Result.__repr__, Result._repr_html_
+
+    def _page(self) -> Page:
+        return self.summary()._page()
 
     def _law_estimates(self, draws: Floats) -> list[Estimate]:
         # Seeded output must not vary with BLAS's threads, so the draws' solver is used here too.

@@ -12,11 +12,12 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.engine.codec import stored
 from ulam.errors import InputError
-from ulam.markov.matrices import as_dense
+from ulam.markov.matrices import Matrix, as_dense
 from ulam.markov.states import some
 from ulam.results.estimate import Estimate, finite_or_none
-from ulam.results.result import Result
-from ulam.results.text import page
+from ulam.results.fingerprint import Fingerprint
+from ulam.results.page import Page
+from ulam.results.result import Figures, Result
 from ulam.statistics.intervals import Student
 
 if TYPE_CHECKING:
@@ -54,6 +55,9 @@ class Summary(Result):
         columns = {title: list(map(finite_or_none, v)) for title, v in self.columns.items()}
         return super().to_dict() | {"states": list(self.states), **self.facts, "columns": columns}
 
+    def figures(self) -> Figures:
+        return {"The long run": self.plot}
+
     def plot(self) -> Figure:
         """The stationary law, beside the transition diagram if there are at most ten states."""
         from ulam.markov.plots import overview
@@ -69,7 +73,7 @@ class Summary(Result):
             np.array(self.facts.get("matrix")), self.states, law, len(closed), estimates
         )
 
-    def __repr__(self) -> str:
+    def _page(self) -> Page:
         law = self.estimates[: len(self.states)] if self.states[0] in self else []
         rows = [["state"], *([state] for state in self.states[:_MOST_ROWS])]
         if any(self.errors):
@@ -82,12 +86,9 @@ class Summary(Result):
         if len(self.states) > _MOST_ROWS:
             rows.append([f"({len(self.states) - _MOST_ROWS:,} more)"])
         moves = [[move.name, *self._cells(move)] for move in self.estimates[len(law) :]]
-        pages = [
-            page([*self.heading, self.method], rows if len(rows[0]) > 1 else [], []),
-            page([], [["transition", *self._titles()], *moves] if moves else [], []),
-            page([], [], [*self.sentences, *self._paragraphs()]),
-        ]
-        return "\n\n".join(filter(None, pages))
+        tables = [rows] * (len(rows[0]) > 1)
+        tables += [[["transition", *self._titles()], *moves]] * bool(moves)
+        return Page([*self.heading, self.method], tables, self.sentences, self.problems, self.notes)
 
 
 def _brief(number: float) -> str:
@@ -126,6 +127,7 @@ def summarise(
             if seed is None
             else f"Exact but for the simulation, seed {seed}.",
             "seed": seed,
+            "fingerprint": _fingerprint(chain._structure.matrix),
         }
     facts, sentences = _facts(chain)
     if len(closed) > 1:
@@ -133,6 +135,12 @@ def summarise(
     states = list(map(str, chain.states))
     base["notes"] = [*chain.notes, *notes]
     return Summary(**base, states=states, facts=facts, columns=columns, sentences=sentences)
+
+
+def _fingerprint(matrix: Matrix) -> Fingerprint:
+    if isinstance(matrix, np.ndarray):
+        return Fingerprint(matrix)
+    return Fingerprint(matrix.data, matrix.indices, matrix.indptr)
 
 
 def _long_run(chain: MarkovChain) -> dict[str, Floats]:

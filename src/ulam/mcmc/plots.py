@@ -4,7 +4,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ulam.mcmc.result import Samples
-from ulam.results import histograms
 from ulam.results.drawing import PALETTE, admit_omissions, panels, set_scale
 
 _MOST_SHOWN = 8
@@ -25,8 +24,3 @@ def draw_traces(result: Samples) -> Figure:
     axes[-1].set_xlabel("draw")
     admit_omissions(figure, len(series), len(result))
     return figure
-
-
-def draw_corner(result: Samples) -> Figure:
-    series = result.series
-    return histograms.draw_corner({e: series[e.name].ravel() for e in result}, "draws")

@@ -16,7 +16,7 @@ from ulam.engine.linalg import norms
 from ulam.errors import listed, require_choice
 from ulam.results.digits import Digits
 from ulam.results.estimate import Estimate, finite_or_none
-from ulam.results.result import Problem, Result
+from ulam.results.result import Figures, Problem, Result
 from ulam.statistics.convergence import Diagnosis, folded_size, rhat_limit
 from ulam.statistics.diagnostics import has_heavy_tail
 from ulam.statistics.intervals import Percentile, replicate_quantile
@@ -73,10 +73,20 @@ class Samples(Result):
 
     def plot(self, kind: str = "corner") -> Figure:
         """A ``"corner"`` plot of the draws, or each chain's ``"trace"``."""
-        from ulam.mcmc.plots import draw_corner, draw_traces
+        from ulam.mcmc.plots import draw_traces
 
         require_choice("kind", kind, ["corner", "trace"])
-        return (draw_corner if kind == "corner" else draw_traces)(self)
+        return self.plot_corner() if kind == "corner" else draw_traces(self)
+
+    def plot_corner(self, names: Sequence[str] | str | None = None) -> Figure:
+        """The draws of each pair of quantities, or of those named."""
+        from ulam.results.histograms import draw_corner
+
+        series = self.series
+        return draw_corner({e: series[e.name].ravel() for e in self._chosen(names)}, "draws")
+
+    def figures(self) -> Figures:
+        return {"The draws": self.plot_corner, "Each chain's trace": lambda: self.plot("trace")}
 
     def to_dict(self) -> dict[str, Any]:
         result = super().to_dict()

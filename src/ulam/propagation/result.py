@@ -14,11 +14,9 @@ from ulam.errors import listed
 from ulam.results.digits import Digits
 from ulam.results.estimate import Estimate, finite_or_none
 from ulam.results.level import DEFAULT_LEVEL, check_level, percent
-from ulam.results.result import Result
+from ulam.results.result import Figures, Result
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
     from ulam.statistics.quantiles import Quantiles
 
 _SHARES_SHOWN = 8
@@ -134,11 +132,11 @@ class Propagation(Result):
         correlation = [list(map(finite_or_none, row)) for row in self.correlation]
         return super().to_dict() | {"correlation": correlation}
 
-    def plot(self) -> Figure:
+    def figures(self) -> Figures:
         """Each output's histogram with its interval, under the linear answer's density."""
         from ulam.propagation.plots import draw_outputs
 
-        return draw_outputs(self.estimates)
+        return {"The draws, and the linear answer": lambda: draw_outputs(self.estimates)}
 
     def _table(self) -> list[list[str]]:
         return [["", *self._titles()], *([e.label, *self._cells(e)] for e in self.estimates)]

@@ -106,4 +106,4 @@ class Comparison(Result):
     def _paragraphs(self) -> list[str]:
         legend = [result.method for result in self.methods.values()]
         advice = Starred(f"Recommended: {self.recommended}. {self.reason}")
-        return [*legend, "", advice, *super()._paragraphs()]
+        return [*legend, "", advice]

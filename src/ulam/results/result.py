@@ -214,9 +214,8 @@ class Result:
         return as_view(self._page())
 
     def _page(self) -> Page:
-        heading, paragraphs = [*self.heading, self.method], self._paragraphs()
-        own = paragraphs[: len(paragraphs) - len(self.problems) - len(self.notes)]
-        return Page(heading, [self._table()], own, self.problems, self.notes)
+        heading = [*self.heading, self.method]
+        return Page(heading, [self._table()], self._paragraphs(), self.problems, self.notes)
 
     def _table(self) -> list[list[str]]:
         return [["", *self._titles()], *([e.name, *self._cells(e)] for e in self.estimates)]
@@ -235,8 +234,8 @@ class Result:
         return ""
 
     def _paragraphs(self) -> list[str]:
-        """A tool puts its own before these."""
-        return Page([], [], [], self.problems, self.notes).cautions()
+        """What a tool says under the table, before the problems and notes."""
+        return []
 
 
 def _users_stack_level() -> int:

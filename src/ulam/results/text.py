@@ -30,7 +30,3 @@ def _aligned(table: Table) -> list[str]:
 def printable(text: str) -> str:
     """Spell out control characters, so that a column's name cannot drive the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-
-
-def page(heading: list[str], table: Table, paragraphs: list[str]) -> str:
-    return as_text(Page(heading, [table] if table else [], paragraphs, [], []))
