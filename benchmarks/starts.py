@@ -210,22 +210,92 @@ ZOO = {
 }
 
 # Written once the search was finished.
-UNSEEN = {}
+UNSEEN = {
+    "Fano": simple(
+        "a*(q + (x - m)/g)^2/(1 + ((x - m)/g)^2) + c",
+        shifted,
+        lambda r, X, Y: {
+            "a": Y,
+            "q": r.log(0.5, 3),
+            "m": r.place(),
+            "g": X * r.log(0.02, 0.1),
+            "c": Y,
+        },
+    ),
+    "stretched decay": simple(
+        "a*exp(-(x/tau)^b) + c",
+        doses,
+        lambda r, X, Y: {"a": Y, "tau": X * r.log(0.3, 5), "b": r.uniform(0.4, 1.5), "c": Y},
+    ),
+    "Gompertz": simple(
+        "a*exp(-b*exp(-k*x))",
+        Lab.grid,
+        lambda r, X, Y: {"a": Y, "b": r.log(2, 30), "k": r.log(5, 15) / X},
+    ),
+    "log-normal": simple(
+        "a/x*exp(-(log(x) - m)^2/(2*s^2))",
+        doses,
+        lambda r, X, Y: {"a": Y * X, "m": np.log(X * r.log(0.3, 10)), "s": r.uniform(0.3, 1)},
+    ),
+    "single slit": simple(
+        "a*sinc((x - m)/w)^2 + c",
+        shifted,
+        lambda r, X, Y: {"a": Y, "m": r.place(), "w": X * r.log(0.05, 0.2), "c": Y / 10},
+    ),
+    "wave packet": simple(
+        "a*exp(-((x - m)/s)^2)*cos(w*(x - m) + p)",
+        shifted,
+        lambda r, X, Y: wave(r, 8) | {"m": r.place(), "s": X * r.log(0.1, 0.3)},
+    ),
+    "chirp": simple(
+        "a*sin(w*x + k*x^2 + p)",
+        Lab.grid,
+        lambda r, X, Y: {"a": Y, "w": r.log(10, 40) / X, "k": r.log(5, 30) / X**2, "p": 1.0},
+    ),
+    "Morse": simple(
+        "D*(1 - exp(-a*(x - m)))^2 + c",
+        lambda r: r.grid(0.2, 1),
+        lambda r, X, Y: {"D": Y, "a": r.log(4, 8) / X, "m": r.place(0.28, 0.35), "c": -Y},
+    ),
+    "Bateman": simple(
+        "D*k/(k - q)*(exp(-q*x) - exp(-k*x))",
+        Lab.grid,
+        lambda r, X, Y: {"D": Y, "k": r.log(10, 30) / X, "q": r.log(1, 4) / X},
+    ),
+    "diode": simple(
+        "I*(exp(x/V) - 1)", Lab.grid, lambda r, X, Y: {"I": Y, "V": X * r.log(0.05, 0.5)}
+    ),
+    "broken power law": simple(
+        "a*where(x < k, (x/k)^p, (x/k)^q)",
+        lambda r: r.decades(0.1, 10),
+        lambda r, X, Y: {
+            "a": Y,
+            "k": X * r.log(0.5, 2),
+            "p": r.uniform(0.3, 2),
+            "q": -r.log(0.3, 2),
+        },
+    ),
+    "peak on a decay": simple(
+        "a*exp(-x/tau) + h/cosh((x - m)/s)^2",
+        Lab.grid,
+        lambda r, X, Y: {"a": Y, "tau": X * r.log(0.2, 1), "h": Y / 3, "m": r.place(), "s": X / 25},
+    ),
+}
 
 
-def measured(case, lab):
+def measured(case, lab, noise):
     if callable(case.model):
         clean = case.model(case.x, **case.truth)
     else:
         clean = Formula(case.model).evaluate({"x": case.x, "pi": np.pi, **case.truth})
-    return clean + np.ptp(clean) * lab.log(0.002, 0.04) * lab.generator.normal(size=len(clean))
+    return clean + np.ptp(clean) * noise * lab.log(0.05, 1) * lab.generator.normal(size=len(clean))
 
 
-def trial(make, seed, **options):
+def trial(make, seed, noise, **options):
     """The verdict on one case, and the seconds it took."""
     lab = Lab(seed)
     case = make(lab)
-    y = measured(case, lab)
+    y = measured(case, lab, noise)
     try:
         guided = ulam.fit(case.model, case.x, y, p0=case.truth)
     except ulam.InputError:
@@ -250,6 +320,7 @@ def main():
     parser.add_argument("names", nargs="*", help="only the families whose names hold one of these")
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--noise", type=float, default=0.04, help="the most, over the range of y")
     parser.add_argument("--opaque", action="store_true", help="hide the models' graphs")
     parser.add_argument("--unseen", action="store_true", help="the families not used in tuning")
     options = parser.parse_args()
@@ -260,7 +331,7 @@ def main():
             continue
         seeds = [1000 * number + options.first_seed + k for k in range(options.seeds)]
         verdicts, times = zip(
-            *(trial(make, s, compile=not options.opaque) for s in seeds), strict=True
+            *(trial(make, s, options.noise, compile=not options.opaque) for s in seeds), strict=True
         )
         totals.update(verdicts)
         misses = [f"{v} ({s})" for s, v in zip(seeds, verdicts, strict=True) if v != "solved"]

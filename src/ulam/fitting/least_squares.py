@@ -1,7 +1,9 @@
 """The weighted residuals of a model, reduced to a small triangle a tile of rows at a time."""
 
+import copy
 import functools
 from collections.abc import Iterable, Iterator
+from typing import Self
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from ulam.arrays import Floats
 from ulam.engine.linalg import norms, one_thread, triangular_factor
 from ulam.fitting.models import Model
 from ulam.functions.differences import CentralDifferences
+from ulam.functions.function import Function
 from ulam.functions.graph import Program
 from ulam.functions.interpreter import ALL_ROWS, TILE_ROWS, evaluate
 
@@ -24,6 +27,15 @@ class LeastSquares:
         self.differences = CentralDifferences(self.function.values, self.low, self.high)
         self._attempted: tuple[Floats | None, Floats | None] = None, None
         self._response_norm = norms(self.y if sigma is None else self.y * self.weights)
+
+    def with_function(self, function: Function) -> Self:
+        """A copy, whose steps for differences are its own."""
+        other = copy.copy(self)
+        if function is not self.function:
+            other.function = function
+            vars(other).pop("_slopes_then_values", None)
+        other.differences = CentralDifferences(function.values, self.low, self.high)
+        return other
 
     def unweighted(self, point: Floats, rows: slice = ALL_ROWS) -> Floats:
         """The derivatives by each parameter, and then the residuals: shape (size + 1, rows)."""
@@ -98,4 +110,9 @@ def tiled_factor(columns: Floats) -> Floats:
 
 
 def _merged(triangles: Iterable[Floats]) -> Floats:
-    return functools.reduce(lambda a, b: triangular_factor(np.vstack([a, b])), triangles)
+    stack: list[Floats] = []
+    for triangle in triangles:
+        stack.append(triangle)
+        if len(stack) * len(triangle) > TILE_ROWS // 8:
+            stack = [triangular_factor(np.vstack(stack))]
+    return triangular_factor(np.vstack(stack))

@@ -10,7 +10,7 @@ from ulam.errors import InputError, listed
 from ulam.fitting.least_squares import EPSILON, LeastSquares, tiled_factor
 from ulam.fitting.search.patterns import leaves_a_pattern
 from ulam.fitting.solver import Descent, dependent_columns, derivative_noise, is_sound, minimise
-from ulam.fitting.starts import AS_GOOD, Rival, excess, search, with_linear_solved
+from ulam.fitting.starts import Rival, better_than, search, with_linear_solved
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,8 @@ def find_optimum(problem: LeastSquares) -> Optimum:
     if problem.function.is_linear(range(len(start))):
         return _solve_linear(problem)
     if np.isnan(start).any():
-        return _linearise(problem, *search(problem, start))
+        best, rivals, _ = search(problem, start)
+        return _linearise(problem, best, rivals)
     descent = minimise(problem, start)
     if not is_sound(problem, descent):
         _require_finite(problem, start)
@@ -46,10 +47,9 @@ def find_optimum(problem: LeastSquares) -> Optimum:
         # graph shows them, and keep the first steps from throwing the rest onto a plateau.
         retry = minimise(problem, with_linear_solved(problem, start), boldness=0.01)
         descent = retry if retry.misfit < descent.misfit else descent
-    if not is_sound(problem, descent) and _is_poor(problem, descent):
-        found, rivals = search(problem, np.full(len(start), np.nan))
-        if is_sound(problem, found) and excess(problem, descent, found) > AS_GOOD:
-            return _linearise(problem, found, rivals)
+        is_lost = not is_sound(problem, descent) and _is_poor(problem, descent)
+        if is_lost and (found := better_than(problem, descent)):
+            return _linearise(problem, found.best, found.rivals)
     return _linearise(problem, descent)
 
 

@@ -6,8 +6,8 @@ from ulam.arrays import Floats
 from ulam.engine.linalg import norms
 from ulam.fitting.search.patterns import leaves_a_pattern
 from ulam.fitting.solution import Solution
-from ulam.fitting.solver import Descent, is_sound
-from ulam.fitting.starts import AS_GOOD, excess, search
+from ulam.fitting.solver import Descent
+from ulam.fitting.starts import better_than
 from ulam.results.result import Problem
 from ulam.statistics.diagnostics import serial_correlation
 
@@ -47,9 +47,9 @@ def _better_elsewhere(solution: Solution) -> list[Problem]:
     problem, point = solution.problem, solution.optimum.point
     with np.errstate(all="ignore"):
         given = Descent(point, problem.triangle(point), converged=True)
-        best, _ = search(problem, np.full(len(point), np.nan))
-        if not (is_sound(problem, best) and excess(problem, given, best) > AS_GOOD):
+        if not (found := better_than(problem, given)):
             return []
+    best = found.best
     cause = (
         f"The start led to a local optimum. The residuals are {given.misfit / best.misfit:.3g} "
         f"times smaller at {_describe(solution, best.point)}."

@@ -12,11 +12,14 @@ import numpy as np
 from ulam.arrays import Flags, Floats
 from ulam.engine.linalg import norms, product, svd
 from ulam.fitting.least_squares import EPSILON, LeastSquares
+from ulam.functions.differences import LONG_TABLE
 
 MAX_STEPS = 2000
 
-# In standard errors: the step at which to stop, and the one that a kink or noise may leave.
+# In standard errors: the step at which to stop; the same where each pass over the rows is dear;
+# and the one that a kink or noise may leave.
 _TOLERANCE = 1e-8
+_LONG_TOLERANCE = 1e-5
 _STALLED_TOLERANCE = 1.0
 # Columns of unit length count as dependent below this. NIST's Filip, at 2e-10, must pass.
 _RANK_TOLERANCE = 1e-13
@@ -74,6 +77,7 @@ def minimise(
     """Descend from `start`, by a first step no longer than `boldness` times its own size."""
     point, triangle = start, problem.triangle(start)
     standard_errors_per_misfit = math.sqrt(max(len(problem.y) - len(start), 1))
+    tolerance = _LONG_TOLERANCE if len(problem.y) >= LONG_TABLE else _TOLERANCE
     scales, radius, last_reach = np.zeros(len(start)), 0.0, math.inf
     for _ in range(max_steps):
         lengths = norms(triangle, axis=0)
@@ -90,7 +94,7 @@ def minimise(
         noise = 4 * (rounding / standard_errors_per_misfit + EPSILON)
         reach = quadratic.reach
         is_stuck_in_noise = last_reach <= reach and reach**2 < noise
-        if reach < _TOLERANCE / standard_errors_per_misfit + rounding or is_stuck_in_noise:
+        if reach < tolerance / standard_errors_per_misfit + rounding or is_stuck_in_noise:
             return Descent(point, triangle, converged=True)
         last_reach = reach
 

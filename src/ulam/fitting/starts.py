@@ -23,7 +23,8 @@ AS_GOOD = 6.0
 """The rise in χ² within which a fit is as good as the best: a likelihood ratio of 20."""
 
 _SAMPLES = (400, 3000, 20_000)
-_CONTENDERS = 3
+_BUDGET = 400_000  # For an opaque model, in the tether's units.
+_MAX_CHECKED = 20
 _CONTENDER_STEPS = 60
 # In standard errors: how far off a rival must lie, and how near the same curve does.
 _APART = 4.0
@@ -36,47 +37,70 @@ class Rival(NamedTuple):
     """Its χ² less the best fit's, in units of the noise."""
 
 
-def search(problem: LeastSquares, given: Floats) -> tuple[Descent, tuple[Rival, ...]]:
+class Found(NamedTuple):
+    best: Descent
+    rivals: tuple[Rival, ...] = ()
+    is_sound: bool = False
+
+
+def search(problem: LeastSquares, given: Floats, *, is_brief: bool = False) -> Found:
     """`given` has NaN for each parameter to search for."""
-    starts = np.where(np.isnan(given), problem.model.parameters.usual_start(), given)[None]
-    tether, residuals = Tether(problem.function), None
-    if problem.function.program is None and not tether.is_repeatable(starts[0]):
-        return minimise(problem, starts[0]), ()
-    for size in _SAMPLES:
-        projection = Projection(problem, *_sample(problem, size, residuals), tether)
-        rounds = Rounds(problem, projection, given, starts)
-        rounds.run()
-        lags = projection.dof * 2 * np.log(rounds.misfits / rounds.misfits[0])
-        contenders = rounds.points[1:][lags[1:] < 3 * AS_GOOD][:_CONTENDERS]
-        is_last = isinstance(projection.rows, slice) or size == _SAMPLES[-1]
-        is_last |= projection.tether.is_spent
-        best = minimise(problem, rounds.points[0]) if is_last or not len(contenders) else None
-        if is_last:
-            break
-        starts = rounds.points[: 1 + _CONTENDERS]
-        residuals = problem.residuals(starts[0] if best is None else best.point)
-        is_poor = best and leaves_a_pattern(problem, residuals, best.rounding(problem))
-        if best and is_sound(problem, best) and not is_poor:
-            break
-    assert best is not None
-    others = [minimise(problem, point, _CONTENDER_STEPS) for point in contenders]
-    others = sorted((d for d in others if is_sound(problem, d)), key=lambda d: d.misfit)
+    start = np.where(np.isnan(given), problem.model.parameters.usual_start(), given)
+    tether = Tether(problem.function, _BUDGET // 8 if is_brief else _BUDGET)
+    if problem.function.program is None and not tether.begin(start):
+        return Found(minimise(problem, start))
+    problem = problem.with_function(tether.tolerant())
+    rounds, best = _explore(problem, given, start, tether, _SAMPLES[:1] if is_brief else _SAMPLES)
+
+    # Soundness depends on the last derivatives taken, so it is judged after each descent.
+    sound = [best] if is_sound(problem, best) else []
+    polished = (minimise(problem, point, _CONTENDER_STEPS) for point in rounds.contenders())
+    sound += [descent for descent in polished if is_sound(problem, descent)]
+    sound.sort(key=lambda descent: descent.misfit)
     # A limit that no values reach, such as a spike on one row, must be clearly better to win.
-    if others and excess(problem, others[0], best) < (0 if is_sound(problem, best) else AS_GOOD):
-        best, others = others[0], [*others[1:], *([best] if is_sound(problem, best) else [])]
-    if not is_sound(problem, best):
-        return best, ()
-    best = _conventional(problem, rounds, best)
-    close = [d for d in others if excess(problem, d, best) < AS_GOOD]
-    return best, _rivals(problem, best, [_conventional(problem, rounds, d) for d in close])
+    if not sound or excess(problem, sound[0], best) > AS_GOOD:
+        return Found(best)
+    close = [descent for descent in sound if excess(problem, descent, sound[0]) < AS_GOOD]
+    best, *others = (_conventional(problem, rounds, descent) for descent in close or sound[:1])
+    return Found(best, _rivals(problem, best, others), is_sound=True)
+
+
+def better_than(problem: LeastSquares, descent: Descent) -> Found | None:
+    """What a brief search finds, if that is clearly better than where a start led."""
+    if len(descent.point) > _MAX_CHECKED:
+        return None
+    found = search(problem, np.full(len(descent.point), np.nan), is_brief=True)
+    return found if found.is_sound and excess(problem, descent, found.best) > AS_GOOD else None
 
 
 def with_linear_solved(problem: LeastSquares, point: Floats) -> Floats:
     if problem.function.program is None:
         return point
-    projection = Projection(problem, ALL_ROWS, 1.0, Tether(problem.function))
+    projection = Projection(problem, ALL_ROWS, 1.0, Tether(problem.function, 0))
     rounds = Rounds(problem, projection, point, point[None])
     return rounds.points[0] if np.isfinite(rounds.misfits[0]) else point
+
+
+def _explore(
+    problem: LeastSquares, given: Floats, start: Floats, tether: Tether, sizes: tuple[int, ...]
+) -> tuple[Rounds, Descent]:
+    starts, residuals = start[None], None
+    for size in sizes:
+        projection = Projection(problem, *_sample(problem, size, residuals), tether)
+        rounds = Rounds(problem, projection, given, starts)
+        rounds.run()
+        if isinstance(projection.rows, slice) or size == sizes[-1] or tether.is_spent:
+            break
+        starts = np.vstack([rounds.points[0], rounds.contenders()])
+        if len(starts) > 1:
+            residuals = problem.residuals(starts[0])
+            continue
+        best = minimise(problem, starts[0])
+        residuals = problem.residuals(best.point)
+        is_poor = leaves_a_pattern(problem, residuals, best.rounding(problem))
+        if is_sound(problem, best) and not is_poor:
+            return rounds, best
+    return rounds, minimise(problem, rounds.points[0])
 
 
 def excess(problem: LeastSquares, other: Descent, best: Descent) -> float:

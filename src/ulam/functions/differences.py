@@ -20,7 +20,7 @@ _SMOOTH_TO_ROUNDING = 1e-9
 _LARGEST_JUMP = 1e4
 _MAX_TRIALS = 24
 # From this many rows, calls are dear enough to be sparing with.
-_LONG = 2**16
+LONG_TABLE = 2**16
 _FORWARD_ERROR = 1e-8
 _STEPS_TO_A_SCALE = 1 / _FIRST_RELATIVE_STEP
 
@@ -61,7 +61,7 @@ class CentralDifferences:
         """`centre` is the values at the point, if they are known."""
         centre = self.values(point[None])[0] if centre is None else centre
         columns = np.empty((len(point) + 1, len(centre)))
-        columns[-1], is_long = centre, len(centre) >= _LONG
+        columns[-1], is_long = centre, len(centre) >= LONG_TABLE
         self._went_forward = is_long and self._go_forward(point, columns)
         if self._went_forward:
             return columns

@@ -17,8 +17,7 @@ from ulam.fitting.search.rounds import Rounds
 _Moves = Callable[[Floats], Iterator[dict[int, float]]]
 
 _TURN = 2 * math.pi
-_MAX_MOVES = 100
-_MAX_PARAMETERS = 30
+_MAX_MOVES = 200
 
 
 class Conventions:
@@ -26,19 +25,17 @@ class Conventions:
         """`effects` are the lengths of the Jacobian's columns."""
         self.rounds, self.projection, self.free = rounds, rounds.projection, rounds.missing
         self.effects, self.rounding = effects, rounding
+        self.periods: dict[int, tuple[float, float]] = {}
         self.signs = np.where(rounds.given < 0, -1, 1)
 
     def applied(self, point: Floats) -> Floats:
-        if len(self.free) > _MAX_PARAMETERS:
-            return point
         program = self.projection.function.program
         may_repeat = program is None or any(node.op in PERIODIC for node in program.nodes)
         if may_repeat:
             point = self._settled(point, self._lower_aliases)
-        self.periods = self._periods(point) if may_repeat else {}
+            self.periods = self._periods(point)
         point = self._settled(point, self._reflections, is_ranked=True)
-        point = self._settled(point, self._swaps)
-        return point
+        return self._settled(point, self._swaps)
 
     def _settled(self, point: Floats, moves: _Moves, *, is_ranked: bool = False) -> Floats:
         for _ in range(_MAX_MOVES):

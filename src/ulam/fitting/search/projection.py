@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from ulam.arrays import Floats, Integers
+from ulam.arrays import Flags, Floats, Integers
 from ulam.engine.linalg import norms, svd, triangular_factor
 from ulam.fitting.least_squares import LeastSquares
+from ulam.fitting.search.scales import Axis
 from ulam.fitting.search.tether import Tether
-from ulam.functions.interpreter import evaluate
+from ulam.functions.interpreter import evaluate, node_values
 
 _BATCH_CELLS = 2**16
 _MAX_STEPS = 40
@@ -32,6 +33,10 @@ class Projection:
         self.function = function if is_whole else function.at_rows(np.asarray(rows))
         self.dof = max(len(self.y) - len(self.low), 1)
         self.size = float(norms(self.y * self.weights))
+        predictors = problem.model.observations.predictors or [
+            np.arange(len(problem.y), dtype=float)
+        ]
+        self.axes = [Axis(x, rows) for x in predictors]
         self.separate([])
 
     def separate(self, linear: list[int]) -> None:
@@ -48,11 +53,26 @@ class Projection:
     def residuals(self, points: Floats) -> Floats:
         return (self.y - self.values(points)) * self.weights
 
+    def is_aliased(self, points: Floats) -> Flags:
+        """Whether a sine in the graph turns faster than the rows can show."""
+        program, found = self.function.program, np.zeros(len(points), bool)
+        if program is None or not program.is_row_wise:
+            return found
+        angles = [n.args[0] for n in program.nodes if n.op in ("sin", "cos") and n.length]
+        if angles:
+            ends = np.concatenate([axis.order[[0, -1]] for axis in self.axes])
+            values = node_values(program, points, ends, through=max(angles))
+            fastest = 1.001 * np.pi * sum(axis.span / axis.spacing for axis in self.axes)
+            # A phase far beyond what any such frequency needs only costs digits.
+            furthest = 100 * sum(np.abs(axis.x).max() / axis.spacing for axis in self.axes)
+            for angle in map(values.__getitem__, angles):
+                found |= (np.ptp(angle, axis=-1) > fastest) | (np.abs(angle[..., 0]) > furthest)
+        return found
+
     def solve(self, points: Floats) -> tuple[Floats, Floats]:
         """The points with their best linear parameters, and misfits: infinite if undefined."""
         size = len(self.linear)
-        batch = max(_BATCH_CELLS // (len(self.y) * (1 + size)), 1)
-        parts = [self._linear_columns(points[k : k + batch]) for k in range(0, len(points), batch)]
+        parts = [self._linear_columns(points[part]) for part in self._batches(len(points), size)]
         triangles = np.concatenate(parts)
         solved = _back_substitute(triangles)
         inside = solved.clip(self.low[self.linear], self.high[self.linear])
@@ -74,10 +94,13 @@ class Projection:
         points, misfits, size = points.copy(), misfits.copy(), len(self.linear)
         dampings, differences = np.full(len(points), 0.01), np.zeros(points.shape)
         active = np.flatnonzero(np.isfinite(misfits))
+        is_slow = ~self.is_aliased(points)
         for step in range(_MAX_STEPS):
             if not (len(active) and self.nonlinear) or self.tether.is_spent:
                 break
-            triangles, differences[active] = self._linearised(points[active], differences[active])
+            batches = (active[part] for part in self._batches(len(active), len(self.low)))
+            parts = [self._linearised(points[batch], differences[batch]) for batch in batches]
+            triangles, differences[active] = map(np.concatenate, zip(*parts, strict=True))
             triangles = np.nan_to_num(triangles[:, size:-1, size:], posinf=0, neginf=0)
             lengths = np.maximum(norms(triangles[..., :-1], axis=1), 1e-300)
             left, singular, right = svd(triangles[..., :-1] / lengths[:, None])
@@ -94,10 +117,11 @@ class Projection:
                 break
 
             tried = np.multiply.outer(_DAMPINGS, dampings[active])
-            parts = singular * slopes / (singular**2 + tried[..., None] + 1e-300)
+            moves = singular * slopes / (singular**2 + tried[..., None] + 1e-300)
             trials = np.repeat(points[None, active], len(tried), axis=0)
-            trials[..., self.nonlinear] += np.einsum("tpi,pij->tpj", parts, right) / lengths
+            trials[..., self.nonlinear] += np.einsum("tpi,pij->tpj", moves, right) / lengths
             trials, found = self.solve(trials.reshape(-1, len(self.low)).clip(self.low, self.high))
+            found[self.is_aliased(trials) & np.tile(is_slow[active], len(tried))] = np.inf
             choice = found.reshape(tried.shape).argmin(axis=0)
             chosen = choice * len(active) + np.arange(len(active))
             is_better = found[chosen] < misfits[active]
@@ -106,6 +130,10 @@ class Projection:
             points[moved], misfits[moved] = trials[chosen], found[chosen]
             active = active[dampings[active] < 1e7]
         return points, misfits
+
+    def _batches(self, points: int, columns: int) -> list[slice]:
+        size = max(_BATCH_CELLS // (len(self.y) * (1 + columns)), 1)
+        return [slice(k, k + size) for k in range(0, points, size)]
 
     def _linear_columns(self, points: Floats) -> Floats:
         """The triangles of the linear parameters' columns, and what they have to explain."""

@@ -103,6 +103,8 @@ class Roles:
         if is_shape and (goal is None or goal.is_response):
             pairs = self.scales.pairs(self.count)
         self._aim(first, None, pairs)
+        if goal is None and self._varies(first) and not self._varies(second):
+            goal = self._near_one()._replace(is_change=True)  # As in (x - m)/s.
         if goal is not None and self._is_open(second):
             ends = self._at(first, pairs) ** (-1.0 if is_quotient and first == right else 1.0)
             is_change = goal.is_change and self._varies(first) and not self._varies(second)
@@ -132,6 +134,9 @@ class Roles:
             return
         self._aim(first, goal, pairs)
         if not self._is_open(second):
+            return
+        if goal is not None and goal.is_change and not self._varies(first):
+            self._aim(second, goal, pairs)  # An offset plays no part in a change.
             return
         here, there = self._at(first, pairs)
         alike = there * self.scales.factors(self.count)

@@ -11,22 +11,28 @@ import numpy as np
 
 from ulam.arrays import Floats
 from ulam.engine.linalg import norms
+from ulam.errors import InputError
 from ulam.fitting.least_squares import LeastSquares
 from ulam.fitting.search.patterns import neighbour_correlation
 from ulam.fitting.search.projection import Projection
 from ulam.fitting.search.roles import Roles, has_roles, inputs_of
-from ulam.fitting.search.scales import Axis, Scales
+from ulam.fitting.search.scales import Scales
+
+MAX_SEARCHED = 60
 
 _DRAWS = 48
 _DESCENTS = 6
-_MAX_ROUNDS = 16
+_ROUNDS = 14
 _MAX_GROUP = 4
 _MAX_GROUPS = 12
 _POOL = 12
-_PROBES = 24
-# In units of χ²: curves this close are one, and a round must gain this much to count.
+_CONTENDERS = 3
+_PROBES = 16
+# In units of χ²: the gap within which curves are one, the gain for which a round counts, and the
+# lag within which an optimum may yet prove as good as the best.
 _SAME_CURVE = 0.01
 _PROGRESS = 0.5
+_CLOSE = 18
 
 
 class Rounds:
@@ -37,23 +43,27 @@ class Rounds:
     ) -> None:
         self.projection, self.given = projection, given
         self.bounds = np.array([problem.low, problem.high])
-        predictors = problem.model.observations.predictors or [
-            np.arange(len(problem.y), dtype=float)
-        ]
-        self.axes = [Axis(x, projection.rows) for x in predictors]
+        self.axes = projection.axes
         # A fixed stream, so that a fit never depends on a seed.
         self.generator = np.random.Generator(np.random.Philox(len(projection.y)))
         self._attend_to((projection.y - np.median(projection.y)) * projection.weights)
         projection.separate(self._linear())
         self.missing = [k for k in projection.nonlinear if np.isnan(given[k])]
+        if len(self.missing) > MAX_SEARCHED:
+            raise InputError(
+                f"{len(self.missing)} nonlinear parameters have no start, but at most "
+                f"{MAX_SEARCHED} can be searched for. Give starts (p0, --start)."
+            )
         self.groups = self._groups()
         self.points, self.misfits = projection.solve(starts)
 
     def run(self) -> None:
         projection, idle = self.projection, 0
-        for number in range(_MAX_ROUNDS if self.missing else 0):
+        for number in range(_ROUNDS + len(self.missing) // 2 if self.missing else 0):
             before = self.misfits.min()
             self._round(is_first=number == 0, effort=1 + min(idle, 3))
+            if projection.is_opaque:
+                projection.tether.follow(self.points[0])
             gain = projection.dof * 2 * np.log(before / self.misfits[0])
             idle = 0 if gain > _PROGRESS else idle + 1
             if self.misfits[0] < 1e-11 * projection.size or projection.tether.is_spent:
@@ -61,16 +71,21 @@ class Rounds:
             if idle >= self._patience():
                 break
 
+    def contenders(self) -> Floats:
+        """The few other optima that come close to the best."""
+        lags = self.projection.dof * 2 * np.log(self.misfits[1:] / self.misfits[0])
+        return self.points[1:][lags < _CLOSE][:_CONTENDERS]
+
     def _patience(self) -> int:
         """How many rounds may bring nothing: more while the fit looks poor or has a close rival."""
-        is_open = self.misfits[1:2] < self.misfits[0] * (1 + 10 / self.projection.dof)
+        is_open = len(self.contenders()) > 0
         is_poor = not neighbour_correlation(self.residuals, [a.order for a in self.axes]) < 2
         is_easy = len(self.missing) == 1 and not self.projection.is_opaque
-        return (0 if is_easy else 1 + len(self.missing) // 4) + 3 * (is_poor or is_open.any())
+        return (0 if is_easy else 1 + len(self.missing) // 4) + 3 * (is_poor or is_open)
 
     def _round(self, *, is_first: bool, effort: int) -> None:
         projection = self.projection
-        count = _DRAWS * effort * (4 if projection.is_opaque else 1)
+        count = _DRAWS * effort * (4 if projection.is_opaque and projection.tether.is_cheap else 1)
         fresh = np.tile(self.given, (count * min(len(self.missing), 4), 1))
         batches = [self._best(self._drawn(fresh, np.flatnonzero(np.isnan(self.given))), _DESCENTS)]
         if is_first:
@@ -92,7 +107,8 @@ class Rounds:
                 parts.append(self.projection.solve(part))
         points, misfits = map(np.concatenate, zip(*parts, strict=True))
         ranks = np.arange(count) + (np.arange(count) ** 3) // 6
-        chosen = np.argsort(misfits, kind="stable")[ranks[ranks < len(misfits)]]
+        order = np.lexsort((misfits, self.projection.is_aliased(points), np.isinf(misfits)))
+        chosen = order[ranks[ranks < len(misfits)]]
         return points[chosen], misfits[chosen]
 
     def _drawn(self, points: Floats, which: Iterable[int]) -> Floats:

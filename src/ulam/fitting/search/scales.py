@@ -109,7 +109,7 @@ class Scales:
             self._mixed(waves),
             factors * level,
             factors * self._mixed(rare),
-            10 ** self.generator.uniform(-8, 8, count),
+            *(10 ** self.generator.uniform(-reach, reach, count) for reach in (8, 35)),
         ]
         return self._mixed(kinds)
 
