@@ -88,11 +88,11 @@ def small_fit_delay(model, peer, truth):
     return ours - seconds(lambda: curve_fit(peer, x, y, start))
 
 
-def large_fit_race(model, truth):
+def large_fit_race(name, model, truth, *, has_start=True):
     x, y = data(model, truth, 10**6)
-    start = [0.8 * value for value in truth]
+    start = [0.8 * value for value in truth] if has_start else None
     return Race(
-        f"one fit, {model.__name__}, 10⁶ rows",
+        f"one fit, {name}, 10⁶ rows",
         lambda workers: ulam.fit(model, x, y, p0=start, workers=workers),
         lambda: curve_fit(model, x, y, start),
     )
@@ -136,8 +136,10 @@ def rows():
     yield bootstrap_race("pairs, Hill curve, 60 rows", hill, (5, 3, 2.2), 60)
     yield bootstrap_race("pairs, Bessel function, 200 rows", bessel, (3, 1.1), 200, count=999)
     yield bootstrap_race("pairs, opaque decay, 200 rows", opaque_decay, (5, 2, 1), 200, count=999)
-    yield large_fit_race(*decays)
-    yield large_fit_race(*lines)
+    yield large_fit_race("decay", *decays)
+    yield large_fit_race("decay with no start", *decays, has_start=False)
+    yield large_fit_race("opaque decay", opaque_decay, (5, 2, 1))
+    yield large_fit_race("line", *lines)
     for name, model, peer in (("formula", formula, decays), ("function", decay, decays)):
         yield Limit(
             f"one fit of 20 rows beyond curve_fit, {name}",

@@ -75,6 +75,13 @@ def test_the_usual_one_of_equal_curves(model, y, truth, compile):
     assert_near(ulam.fit(model, X, noisy(y), compile=compile), truth)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_lowest_alias_on_a_grid_that_misses_zero(seed):
+    x = 1e3 * (X[:60] + 0.013)
+    fit = ulam.fit("a*sin(w*x + p)", x, noisy(np.sin(0.02 * x + 1), seed=seed), compile=False)
+    assert_near(fit, [1, 0.02, 1])
+
+
 def test_bounds_and_a_partial_start_overrule_the_conventions():
     y = noisy(bell(X, 3, 0.3) + 2 * bell(X, 7, 0.3))
     model = "a*exp(-0.5*((x - m)/s)^2) + b*exp(-0.5*((x - n)/s)^2)"
@@ -136,7 +143,7 @@ def test_a_model_that_cannot_fit_is_doubted():
 
 def test_a_model_that_runs_for_ever_at_wild_points():
     def model(x, a, k):
-        while not 0 < k < 5:
+        while k > 5:
             np.ptp(x)
         return a * np.exp(-k * x)
 

@@ -155,4 +155,5 @@ def _rivals(problem: LeastSquares, best: Descent, others: list[Descent]) -> tupl
     kept = [best]
     for other in others:
         kept += [other] if all(is_apart(one, other) for one in kept) else []
-    return tuple(Rival(d.point, excess(problem, d, best)) for d in kept[1:])
+    rivals = (Rival(descent.point, excess(problem, descent, best)) for descent in kept[1:])
+    return tuple(rival for rival in rivals if rival.excess < AS_GOOD)

@@ -17,6 +17,7 @@ from ulam.fitting.search.rounds import Rounds
 _Moves = Callable[[Floats], Iterator[dict[int, float]]]
 
 _TURN = 2 * math.pi
+_TURNS = (1.0, _TURN, 360.0)
 _MAX_MOVES = 200
 
 
@@ -32,7 +33,7 @@ class Conventions:
         program = self.projection.function.program
         may_repeat = program is None or any(node.op in PERIODIC for node in program.nodes)
         if may_repeat:
-            point = self._settled(point, self._lower_aliases)
+            point = self._lowest_alias(point)
             self.periods = self._periods(point)
         point = self._settled(point, self._reflections, is_ranked=True)
         return self._settled(point, self._swaps)
@@ -60,19 +61,41 @@ class Conventions:
         tolerance = 1e-9 * misfits[-1] / math.sqrt(self.projection.dof) + 10 * self.rounding
         return points[:-1], (is_inside & (np.abs(misfits - misfits[-1]) <= tolerance))[:-1]
 
-    def _lower_aliases(self, point: Floats) -> Iterator[dict[int, float]]:
-        for k, axis, turn in itertools.product(self.free, self.rounds.axes, (_TURN, 1.0)):
+    def _lowest_alias(self, point: Floats) -> Floats:
+        """A fold also shifts the phase, so each is followed by a descent."""
+        projection = self.projection
+        for k in self.free:
+            folds = np.array(list(self._folds(point[k])))
+            folds = folds[(projection.low[k] <= folds) & (folds <= projection.high[k])]
+            # A frequency that high sways the curve far more than the curve's own size.
+            is_fast = abs(point[k]) * self.effects[k] > projection.size / 10
+            if not (len(folds) and is_fast):
+                continue
+            points = np.tile(point, (len(folds) + 1, 1))
+            points[1:, k] = folds
+            points, misfits = projection.solve(points)
+            points, found = projection.descend(points[1:], misfits[1:], misfits[0])
+            is_same = found < misfits[0] * (1 + 0.002 / projection.dof) + 10 * self.rounding
+            if is_same.any():
+                options = np.vstack([point, points[is_same]])
+                sways = projection.sways(options)[:, k]
+                point = options[sways.argmin()] if sways.min() < 0.99 * sways[0] else point
+        return point
+
+    def _folds(self, value: float) -> Iterator[float]:
+        """Its lowest aliases, were it a frequency or a period."""
+        for axis, turn in itertools.product(self.rounds.axes, _TURNS):
             rate = turn / axis.spacing
-            if abs(point[k]) > rate / 2:
-                yield {k: math.remainder(point[k], rate)}
-            if 0 < abs(point[k]) < 2 / rate and (lowest := math.remainder(1 / point[k], rate)):
-                yield {k: 1 / lowest}
+            if abs(value) > rate / 2:
+                yield math.remainder(value, rate)
+            if 0 < abs(value) < 2 / rate and (lowest := math.remainder(1 / value, rate)):
+                yield 1 / lowest
 
     def _periods(self, point: Floats) -> dict[int, tuple[float, float]]:
         """The period and the origin of each phase, which may be an angle or a delay."""
         x = self.rounds.axes[0].x
         origin = float(np.clip(0, x.min(), x.max()))
-        guesses = [(k, period, 0.0) for k in self.free for period in (1.0, _TURN, 360.0)]
+        guesses = [(k, period, 0.0) for k in self.free for period in _TURNS]
         for k, other in itertools.product(self.free, self.projection.nonlinear):
             if k != other and (size := abs(point[other])):
                 guesses += [(k, period, origin) for period in (_TURN / size, 1 / size, size)]

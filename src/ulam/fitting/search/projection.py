@@ -63,8 +63,7 @@ class Projection:
             ends = np.concatenate([axis.order[[0, -1]] for axis in self.axes])
             values = node_values(program, points, ends, through=max(angles))
             fastest = 1.001 * np.pi * sum(axis.span / axis.spacing for axis in self.axes)
-            # A phase far beyond what any such frequency needs only costs digits.
-            furthest = 100 * sum(np.abs(axis.x).max() / axis.spacing for axis in self.axes)
+            furthest = 100 * self._resolution
             for angle in map(values.__getitem__, angles):
                 found |= (np.ptp(angle, axis=-1) > fastest) | (np.abs(angle[..., 0]) > furthest)
         return found
@@ -101,6 +100,10 @@ class Projection:
             batches = (active[part] for part in self._batches(len(active), len(self.low)))
             parts = [self._linearised(points[batch], differences[batch]) for batch in batches]
             triangles, differences[active] = map(np.concatenate, zip(*parts, strict=True))
+            if self.is_opaque:
+                # A curve that hangs on a wild phase's last digits can fit by rounding.
+                sways = self._sways(points[active], triangles)[:, self.nonlinear].max(axis=1)
+                misfits[active[sways > 1e5 * self._resolution]] = np.inf
             triangles = np.nan_to_num(triangles[:, size:-1, size:], posinf=0, neginf=0)
             lengths = np.maximum(norms(triangles[..., :-1], axis=1), 1e-300)
             left, singular, right = svd(triangles[..., :-1] / lengths[:, None])
@@ -109,7 +112,9 @@ class Projection:
             best = max(min(to_beat, misfits.min()), 1e-13 * self.size)
             gain = np.square(slopes / best).sum(axis=1) * self.dof
             lag = (np.square(misfits[active] / best) - 1) * self.dof
-            is_going = (gain > _SETTLED) & ((step < 2) | (lag - 10 * gain < _HOPELESS))
+            is_going = (
+                (gain > _SETTLED) & np.isfinite(lag) & ((step < 2) | (lag - 10 * gain < _HOPELESS))
+            )
             active, lengths, singular, slopes, right = (
                 array[is_going] for array in (active, lengths, singular, slopes, right)
             )
@@ -130,6 +135,20 @@ class Projection:
             points[moved], misfits[moved] = trials[chosen], found[chosen]
             active = active[dampings[active] < 1e7]
         return points, misfits
+
+    @property
+    def _resolution(self) -> float:
+        """x in its own steps. No frequency that the rows can show needs a phase far beyond it."""
+        return sum(np.abs(axis.x).max() / axis.spacing for axis in self.axes)
+
+    def sways(self, points: Floats) -> Floats:
+        """Each parameter's size times its effect. A frequency's or a period's counts its turns."""
+        _, steps = self._linearised(points, np.zeros(points.shape))
+        return self._sways(points, self._linearised(points, steps)[0])
+
+    def _sways(self, points: Floats, triangles: Floats) -> Floats:
+        effects = norms(triangles[..., :-1], axis=1)[:, np.argsort(self.linear + self.nonlinear)]
+        return np.abs(points) * effects / self.size
 
     def _batches(self, points: int, columns: int) -> list[slice]:
         size = max(_BATCH_CELLS // (len(self.y) * (1 + columns)), 1)
