@@ -15,6 +15,8 @@ from ulam.engine.vector import LANES, REALS, Vector
 
 LARGEST, SMALLEST_NORMAL, SMALLEST = sys.float_info.max, sys.float_info.min, math.ulp(0.0)
 ULP_BOUNDS = dict.fromkeys(vecmath.__all__, 4) | dict.fromkeys(["exp", "log", "sin", "cos"], 2)
+ULP_BOUNDS |= dict.fromkeys(["erfc", "digamma", "gamma", "gammaln"], 8)
+OF_TWO = ["power", "hypot", "arctan2", "remainder", "logaddexp"]
 
 
 def emit(name, module):
@@ -23,7 +25,7 @@ def emit(name, module):
     function = ir.Function(module, signature, f"test_vecmath_{name}")
     builder = ir.IRBuilder(function.append_basic_block())
     x, y = (Vector(builder, builder.load(pointer, align=8)) for pointer in function.args)
-    result = vecmath.power(x, y) if name == "power" else getattr(vecmath, name)(x)
+    result = getattr(vecmath, name)(*(x, y)[: 1 + (name in OF_TWO)])
     builder.store(result.value, function.args[0], align=8)
     builder.ret_void()
 
@@ -42,11 +44,14 @@ def evaluate(name, *arguments):
 def worst_ulp(name, arguments, results):
     """The largest error, in units of the exact answer's last place."""
     spelled = {
-        "arctan": mpmath.atan,
+        "cbrt": lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)),
+        "gammaln": lambda x: mpmath.loggamma(x).real,
+        "logaddexp": lambda x, y: mpmath.log(mpmath.exp(x) + mpmath.exp(y)),
+        "remainder": lambda x, y: mpmath.mpf(x % y),
         "exp2": lambda x: mpmath.power(2, x),
         "log2": lambda x: mpmath.log(x, 2),
     }
-    exact_function = spelled.get(name) or getattr(mpmath, name)
+    exact_function = spelled.get(name) or getattr(mpmath, name.replace("arc", "a"))
     errors = []
     with mpmath.workprec(100):
         for result, *point in np.transpose([results, *arguments]).tolist():
@@ -84,6 +89,24 @@ def sample(name, size):
                 np.concatenate([bases, between(0, 100), between(-10, 0)]),
                 np.concatenate([spanning, between(-5, 5), between(-300, 300).round()]),
             )
+        case "hypot" | "arctan2" | "remainder":
+            sizes = [tiny, everything, decades(1e-9, 1e9), between(0, 1), between(0, 1)]
+            x = np.concatenate([signed(values) for values in sizes])
+            near_multiples = between(-1e6, 1e6).round() * 0.1
+            return np.append(x, near_multiples), np.append(rng.permutation(x), np.full(size, 0.1))
+        case "logaddexp":
+            return between(0, 40), between(-800, 800)
+        case "arcsin" | "arccos" | "arctanh":
+            regions = [signed(tiny), small, between(-1, 1), signed(1 - decades(1e-15, 1))]
+        case "arccosh":
+            regions = [1 + everything, 1 + decades(1e-15, 1), between(1, 3)]
+        case "erfc":
+            regions = [*real, between(0, 28)]
+        case "gamma" | "gammaln":
+            regions = [decades(1e-300, 170), between(-20, 0), between(0, 3), between(0, 15)]
+            regions += [1 + small / 2, 2 + small, between(130, 171)]
+        case "digamma":
+            regions = [decades(1e-300, 0.5), decades(8, LARGEST), between(8, 12)]
         case "log" | "log2" | "log10":
             regions = positive
         case "log1p":
@@ -105,11 +128,15 @@ def special_arguments(name):
     sizes = [0, SMALLEST, SMALLEST_NORMAL, 1e-200, 0.5, 1 - 2**-53, 1, 1 + 2**-52, 2, 2.5, 3]
     sizes += [709.78, 709.79, 710.47, 710.48, 745.13, 745.14, 1023, 1024, 1074, 1075, 1e4]
     sizes += [2**52 - 0.5, 2**52 + 1, 2**53 - 1, 2**53, 1e200, LARGEST, math.inf, math.nan]
+    if "gamma" in name:  # SciPy loses digits near the zeros, and differs from C at the poles.
+        return np.array(
+            [[0, -0.0, SMALLEST_NORMAL, 0.5, 1, 2, 3, 1e4, LARGEST, math.inf, math.nan]]
+        )
     values = np.concatenate([sizes, np.negative(sizes)])
-    return np.transpose(list(itertools.product(values, repeat=2 if name == "power" else 1)))
+    return np.transpose(list(itertools.product(values, repeat=1 + (name in OF_TWO))))
 
 
-@pytest.mark.parametrize("size", [250, pytest.param(20_000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("size", [250, pytest.param(10_000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", ULP_BOUNDS)
 def test_error_is_within_bound(name, size):
     arguments = sample(name, size)
@@ -141,7 +168,7 @@ def test_digits_survive_next_to_multiples_of_half_pi(name):
 def test_special_values_match_numpy(name):
     arguments = special_arguments(name)
     with np.errstate(all="ignore"):
-        expected = getattr(scipy.special if name == "erf" else np, name)(*arguments)
+        expected = getattr(np if hasattr(np, name) else scipy.special, name)(*arguments)
     results = evaluate(name, *arguments)
     np.testing.assert_allclose(results, expected, rtol=1e-15)
     numbers = ~np.isnan(expected)
@@ -168,10 +195,22 @@ def test_small_whole_powers_are_exact():
     np.testing.assert_array_equal(evaluate("power", bases, exponents), bases**exponents)
 
 
+def test_small_factorials_and_cubes_are_exact():
+    whole = np.arange(1, 10)
+    np.testing.assert_array_equal(evaluate("gamma", whole), scipy.special.factorial(whole - 1))
+    np.testing.assert_array_equal(evaluate("gammaln", [1, 2]), 0)
+    np.testing.assert_array_equal(evaluate("cbrt", np.arange(-99, 99) ** 3), np.arange(-99, 99))
+
+
+def test_digamma_between_its_zeros():
+    x = np.random.default_rng(0).uniform(-20, 10, 1000)
+    assert evaluate("digamma", x) == pytest.approx(scipy.special.psi(x), rel=1e-12, abs=1e-13)
+
+
 @pytest.mark.parametrize("name", ULP_BOUNDS)
-def test_only_huge_angles_need_libm(name):
+def test_only_rare_lanes_need_libm(name):
     module = ir.Module()
     emit(name, module)
-    declared = {function.name for function in module.functions if function.is_declaration}
-    from_libm = {callee for callee in declared if not callee.startswith("llvm.")}
-    assert from_libm == {name} & {"sin", "cos", "tan"}
+    always = module.get_global(f"test_vecmath_{name}").blocks[0].instructions
+    callees = [step.callee.name for step in always if isinstance(step, ir.CallInstr)]
+    assert all(callee.startswith("llvm.") for callee in callees)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ulam.errors import InputError
-from ulam.functions.operations import OPERATIONS
+from ulam.functions.operations import FUNCTION_NAMES, OPERATIONS
 
 CONSTANTS = {"pi": np.float64(math.pi), "π": np.float64(math.pi), "inf": np.float64(math.inf)}
 
@@ -84,22 +84,18 @@ def _pair(matrix_of: Callable[..., Any], a: Any, b: Any) -> Any:
     return matrix_of(a, b)[0, 1]
 
 
-_PLAIN = (
-    "sqrt cbrt exp exp2 expm1 log log2 log10 log1p logaddexp sin cos tan sinh cosh tanh arcsin "
-    "arccos arctan arctan2 arcsinh arccosh arctanh hypot erf erfc expit gamma gammaln floor ceil "
-    "trunc sign power minimum maximum where"
-).split()
 _ALIASES = {
     "abs": "absolute",
     "ln": "log",
     "lgamma": "gammaln",
+    "digamma": "psi",
     "pow": "power",
     "round": "rint",
-    **{name.replace("arc", "a"): name for name in _PLAIN if name.startswith("arc")},
+    **{name.replace("arc", "a"): name for name in FUNCTION_NAMES if name.startswith("arc")},
 }
 
 FUNCTIONS = {
-    **{name: _operation(name) for name in _PLAIN},
+    **{name: _operation(name) for name in FUNCTION_NAMES},
     **{alias: _operation(name) for alias, name in _ALIASES.items()},
     "min": _extreme(np.min, np.minimum),
     "max": _extreme(np.max, np.maximum),

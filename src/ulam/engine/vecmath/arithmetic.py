@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ulam.engine.vector import Operand, Vector, as_bits, fma, instruction, where
+from ulam.engine.vector import Operand, Vector, as_bits, fma, instruction, libm, patch, where
 
 FRACTION_BITS = 52
 EXPONENT_BIAS = 1023
@@ -36,6 +36,16 @@ def clamp(x: Vector, limit: float) -> Vector:
     """x, held within ±limit. NaN stays NaN."""
     x = where(x > limit, limit, x)
     return where(x < -limit, -limit, x)
+
+
+def is_extreme(size: Vector) -> Vector:
+    """Whether a size is NaN, or too near the ends of float64's range for a few more steps."""
+    return ~((size > 1e-280) & (size < 1e280))
+
+
+def unless(rare: Vector, usual: Vector, name: str, *arguments: Vector) -> Vector:
+    """`usual`, but for the `rare` lanes, which the C library's function `name` computes."""
+    return patch(rare, usual, lambda: libm(name, *arguments))
 
 
 def copysign(size: Vector, sign: Vector) -> Vector:

@@ -27,33 +27,6 @@ _EXP = (
     2.5053830609412302e-08,
 )
 
-# ln(erfc(x))/x for 0 ≤ x ≤ 6, beyond which erf rounds to 1. Error 9.2e-17 in erf.
-_LOG_ERFC = (
-    -1.1283791670955126,
-    -0.6366197723676085,
-    -0.10277260329999204,
-    0.019128446958966767,
-    0.00020919529671371525,
-    -0.0016962110925726167,
-    0.0005901497776877957,
-    -2.5965797660374607e-05,
-    -6.426298373306947e-05,
-    2.927252373505494e-05,
-    -2.7229102894723587e-06,
-    -3.6450532952046624e-06,
-    2.498764706772513e-06,
-    -9.001196837282844e-07,
-    1.9863234840309172e-07,
-    -1.8549606945587696e-08,
-    -4.493013941119987e-09,
-    2.3353411799342894e-09,
-    -5.279964293071731e-10,
-    7.46363348820034e-11,
-    -6.775252002910093e-12,
-    3.642770788795933e-13,
-    -8.868535305564743e-15,
-)
-
 # Past this, eˣ and 2ˣ are 0 or inf, yet 2^(k/2) is still a normal number.
 _SATURATED = 1100.0
 # Past this, 1 is lost beside eˣ.
@@ -76,12 +49,19 @@ def exp2(x: Vector) -> Vector:
 
 
 def expm1(x: Vector) -> Vector:
-    return where(abs(x) < _LARGE, copysign(_moderate_expm1(x), x), exp(x) - 1)
+    return where(abs(x) < _LARGE, copysign(moderate_expm1(x), x), exp(x) - 1)
+
+
+def moderate_expm1(x: Vector) -> Vector:
+    """eˣ − 1, where 2ᵏ is a normal number. The sign of zero is lost."""
+    r, exponent = _reduce(x)
+    scale = _power_of_two(exponent - EXPONENT_BIAS)
+    return fma(fma(r * r, polynomial(r, _EXP), r), scale, scale - 1)
 
 
 def sinh(x: Vector) -> Vector:
     size = abs(x)
-    t = _moderate_expm1(size)
+    t = moderate_expm1(size)
     return copysign(where(size < _LARGE, 0.5 * (t + t / (t + 1)), _half_exp(size)), x)
 
 
@@ -91,13 +71,8 @@ def cosh(x: Vector) -> Vector:
 
 
 def tanh(x: Vector) -> Vector:
-    t = _moderate_expm1(clamp(2 * abs(x), _LARGE))
+    t = moderate_expm1(clamp(2 * abs(x), _LARGE))
     return copysign(t / (t + 2), x)
-
-
-def erf(x: Vector) -> Vector:
-    size = clamp(abs(x), 6.0)
-    return copysign(_moderate_expm1(size * polynomial(size, _LOG_ERFC)), x)
 
 
 def _reduce(x: Vector, low: Operand = -0.0) -> tuple[Vector, Vector]:
@@ -121,13 +96,6 @@ def _half_exp(x: Vector) -> Vector:
     """eˣ/2, which is finite a little further than eˣ."""
     r, exponent = _reduce(x)
     return _scaled_exp(r, exponent - 1)
-
-
-def _moderate_expm1(x: Vector) -> Vector:
-    """eˣ − 1, where 2ᵏ is a normal number. The sign of zero is lost."""
-    r, exponent = _reduce(x)
-    scale = _power_of_two(exponent - EXPONENT_BIAS)
-    return fma(fma(r * r, polynomial(r, _EXP), r), scale, scale - 1)
 
 
 def _power_of_two(biased_exponent: Vector) -> Vector:

@@ -1,4 +1,4 @@
-"""Logarithms and powers, from x = 2ᵏ·(1 + f) with √½ ≤ 1 + f < √2.
+"""Logarithms and the functions built on them, from x = 2ᵏ·(1 + f) with √½ ≤ 1 + f < √2.
 
 With s = f/(2 + f), ln(1 + f) = 2·artanh(s) = 2s + ⅔s³ + ..., which converges fast.
 """
@@ -14,9 +14,10 @@ from ulam.engine.vecmath.arithmetic import (
     LOG2_E,
     copysign,
     polynomial,
+    unless,
 )
-from ulam.engine.vecmath.exponential import exp_of_sum
-from ulam.engine.vector import Vector, as_bits, fma, from_bits, instruction, where
+from ulam.engine.vecmath.exponential import exp, exp_of_sum
+from ulam.engine.vector import Vector, as_bits, fma, from_bits, instruction, patch, sqrt, where
 
 # (2·artanh(s) − 2s)/s³ in powers of s², for |s| ≤ 3 − 2√2. Error 1.2e-18.
 _ARTANH = (
@@ -68,14 +69,41 @@ def log1p(x: Vector) -> Vector:
     return _with_limits(rounded, copysign(fma(k, LN2, _small_log1p(f) + lost / rounded), x))
 
 
+def logaddexp(x: Vector, y: Vector) -> Vector:
+    gap = where(x == y, 0.0, abs(x - y))  # Equal infinities have no gap.
+    return where(x > y, x, y) + log1p(exp(-gap))
+
+
+def arcsinh(x: Vector) -> Vector:
+    square = x * x
+    usual = copysign(log1p(abs(x) + square / (1 + sqrt(1 + square))), x)
+    return unless(square == math.inf, usual, "asinh", x)
+
+
+def arccosh(x: Vector) -> Vector:
+    t = x - 1
+    square = fma(t, t, t + t)
+    return unless((t < 0) | (square == math.inf), log1p(t + sqrt(square)), "acosh", x)
+
+
+def arctanh(x: Vector) -> Vector:
+    size = abs(x)
+    return copysign(0.5 * log1p((size + size) / (1 - size)), x)
+
+
 def power(x: Vector, y: Vector) -> Vector:
     """xʸ, with the special cases of C's pow."""
-    base = abs(x)
-    high, low = _precise_log(base)
-    product = y * _with_limits(base, high)
+    high, low = _precise_log(abs(x))
+    product = y * high
     size = exp_of_sum(product, fma(y, low, fma(y, high, -product)))
-    size = where((y == 0) | (base == 1), 1.0, size)  # Even if the product is 0·inf or NaN.
+    return patch(~((x > 0) & (x + abs(y) < math.inf)), size, lambda: _special_power(x, y, size))
 
+
+def _special_power(x: Vector, y: Vector, size: Vector) -> Vector:
+    """xʸ for any x and y, given |x|ʸ wherever x is finite and not 0."""
+    base = abs(x)
+    size = where((base > 0) & (base < math.inf), size, where(y < 0, 1 / base, base))
+    size = where((y == 0) | (base == 1), 1.0, where(y == y, size, y))
     whole = _is_whole(y)
     signed = where(whole & ~_is_whole(0.5 * y), copysign(size, x), size)
     return where(~whole & (x < 0) & (x > -math.inf), math.nan, signed)

@@ -1,4 +1,4 @@
-"""Circular functions, from |x| = k·π/2 + r with |r| ≤ π/4, and the arctangent.
+"""Circular functions, from |x| = k·π/2 + r with |r| ≤ π/4, and their inverses.
 
 sin, cos and tan emit the same instructions up to the choice of quadrant, so LLVM computes them
 once for an argument that several share.
@@ -6,8 +6,8 @@ once for an argument that several share.
 
 import math
 
-from ulam.engine.vecmath.arithmetic import copysign, nearest_whole, polynomial
-from ulam.engine.vector import Vector, as_bits, fma, from_bits, libm, patch, where
+from ulam.engine.vecmath.arithmetic import copysign, is_extreme, nearest_whole, polynomial, unless
+from ulam.engine.vector import Vector, as_bits, fma, from_bits, sqrt, where
 
 # In powers of r², for |r| ≤ π/4 + 0.0002: (sin r − r)/r³, error 3.7e-18; cos r, error 7.4e-17.
 _SIN = (
@@ -51,26 +51,44 @@ _SIGN_BIT = 1 << 63
 
 
 def sin(x: Vector) -> Vector:
-    return _unless_huge("sin", x, _flip(_sine(x, quarter_turns=0), as_bits(x)))
+    return unless(abs(x) > _HUGE, _flip(_sine(x, quarter_turns=0), as_bits(x)), "sin", x)
 
 
 def cos(x: Vector) -> Vector:
-    return _unless_huge("cos", x, _sine(x, quarter_turns=1))
+    return unless(abs(x) > _HUGE, _sine(x, quarter_turns=1), "cos", x)
 
 
 def tan(x: Vector) -> Vector:
     ratio = _sine(x, quarter_turns=0) / _sine(x, quarter_turns=1)
-    return _unless_huge("tan", x, _flip(ratio, as_bits(x)))
+    return unless(abs(x) > _HUGE, _flip(ratio, as_bits(x)), "tan", x)
+
+
+def arcsin(x: Vector) -> Vector:
+    return copysign(_acute_angle(abs(x), sqrt(fma(-x, x, 1.0))), x)
+
+
+def arccos(x: Vector) -> Vector:
+    angle = _acute_angle(sqrt(fma(-x, x, 1.0)), abs(x))
+    return where(x < 0, math.pi - angle, angle)
 
 
 def arctan(x: Vector) -> Vector:
-    size = abs(x)
-    # Measure the angle from the nearest of 0, π/4 and π/2. What is left has tangent t.
-    shallow, steep = size < math.tan(math.pi / 8), size > math.tan(3 * math.pi / 8)
+    return copysign(_acute_angle(abs(x), x.like(1.0)), x)
+
+
+def arctan2(y: Vector, x: Vector) -> Vector:
+    angle = _acute_angle(abs(y), abs(x))
+    usual = copysign(where(x < 0, math.pi - angle, angle), y)
+    return unless(is_extreme(abs(x) + abs(y)), usual, "atan2", y, x)
+
+
+def _acute_angle(y: Vector, x: Vector) -> Vector:
+    """Of a point in the first quadrant, measured from the nearest of 0, π/4 and π/2."""
+    shallow, steep = y < x * math.tan(math.pi / 8), y > x * math.tan(3 * math.pi / 8)
     start = where(shallow, 0.0, where(steep, math.pi / 2, math.pi / 4))
-    rise = where(shallow, size, where(steep, -1.0, size - 1))
-    run = where(shallow, 1.0, where(steep, size, size + 1))
-    return copysign(start + _odd_series(rise / run, _ARCTAN), x)
+    rise = where(shallow, y, where(steep, -x, y - x))
+    run = where(shallow, x, where(steep, y, y + x))
+    return start + _odd_series(rise / run, _ARCTAN)
 
 
 def _sine(x: Vector, quarter_turns: int) -> Vector:
@@ -93,7 +111,3 @@ def _odd_series(x: Vector, coefficients: tuple[float, ...]) -> Vector:
 def _flip(x: Vector, words: Vector) -> Vector:
     """x, negated where the top bit of `words` is set."""
     return from_bits(as_bits(x) ^ (words & _SIGN_BIT))
-
-
-def _unless_huge(name: str, x: Vector, usual: Vector) -> Vector:
-    return patch(abs(x) > _HUGE, usual, lambda: libm(name, x))
