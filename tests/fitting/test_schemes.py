@@ -7,7 +7,7 @@ from scipy import optimize, stats
 
 import ulam
 from ulam.engine.seeds import key_of
-from ulam.fitting.schemes import Scheme
+from ulam.fitting.schemes import scheme_for
 
 pytestmark = pytest.mark.filterwarnings("ignore:Neighbouring residuals")
 
@@ -52,7 +52,8 @@ def test_refits_of_new_residuals_reach_the_careful_optimum(scheme, compile):
     sigma = 0.25 + x / 100
     fit = ulam.fit(decay, x, y, sigma=sigma, p0=[5, 2, 1], compile=compile)
     replicates = fit.bootstrap(400, scheme=scheme, rng=1).replicates
-    noise = Scheme.of(scheme, fit.solution).draw(key_of(1), range(8), 1.0).residuals[0]
+    drawing = scheme_for(scheme, fit.fitted, key_of(1))
+    noise = drawing.typical * drawing.draw(key_of(1), range(8)).residuals[0]
     for replicate, residuals in zip(replicates, noise.T, strict=False):
         resample = decay(x, *fit.values) + sigma * residuals
         careful = optimize.curve_fit(decay, x, resample, fit.values, sigma, xtol=1e-13, ftol=1e-13)

@@ -23,7 +23,7 @@ class Reading:
     separator: Annotated[str | None, option("CHAR", "The separator, or tab, or space.")] = None
     decimal: Annotated[str | None, option(".|,", "The decimal mark.")] = None
     header: Annotated[int | None, option("LINE", "The line of column names; 0 for none.")] = None
-    dates: Annotated[str | None, option("dmy|mdy", "The order in a date like 01/02/2024.")] = None
+    dates: Annotated[str | None, option("dmy|mdy|ymd", "The order in a date like 01/02/24.")] = None
     sheet: Annotated[str | None, option("NAME", "The workbook's sheet, by name or number.")] = None
 
     def read(self, path: str) -> "Table":

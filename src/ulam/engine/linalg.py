@@ -69,6 +69,11 @@ def inverse(matrix: Floats) -> Floats:
 
 
 @_on_one_thread
+def cholesky(matrix: Floats) -> Floats:
+    return np.linalg.cholesky(matrix).astype(float, copy=False)
+
+
+@_on_one_thread
 def svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     return np.linalg.svd(matrix)
 

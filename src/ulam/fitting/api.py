@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import Rng, choose_seed
 from ulam.errors import InputError, listed
+from ulam.fitting.experiment import Experiment
+from ulam.fitting.fitted import Fitted
 from ulam.fitting.formula_model import formula_model, has_two_sides
-from ulam.fitting.models import Model, Options
+from ulam.fitting.options import Options
+from ulam.fitting.parameters import is_named
 from ulam.fitting.python_model import python_model
-from ulam.fitting.quantities import Quantities
 from ulam.fitting.result import Fit
-from ulam.fitting.solution import Solution
 from ulam.results.level import DEFAULT_LEVEL, check_level
 from ulam.tables import as_table
 
@@ -25,6 +26,9 @@ def fit(
     *,
     sigma: ArrayLike | str | None = None,
     sigma_of: str | None = None,
+    x_sigma: ArrayLike | str | Mapping[str, ArrayLike | str] | None = None,
+    covariance: ArrayLike | None = None,
+    noise: str = "normal",
     p0: Sequence[float] | Mapping[str, float] | ArrayLike | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     fixed: Mapping[str, float] | None = None,
@@ -36,7 +40,7 @@ def fit(
     workers: int | None = None,
     progress: bool | None = None,
 ) -> Fit:
-    """Fit a model to data by least squares.
+    """Fit a model to data by least squares, or for counts by maximum likelihood.
 
     Parameters
     ----------
@@ -53,6 +57,12 @@ def fit(
     sigma_of
         Needed where the left side is not a bare column: ``"response"`` if `sigma` is the error of
         the left side as written, or the name of the column whose error it is.
+    x_sigma
+        The standard deviations of the predictor, given like `sigma`; for several, a dict by name.
+    covariance
+        In place of `sigma`, the response's covariance matrix.
+    noise
+        ``"poisson"`` if the response is raw counts.
     p0
         Starting values, by name or in the parameters' order. Those left out are searched for. A
         model that is linear in its parameters needs none.
@@ -67,7 +77,7 @@ def fit(
     compile
         False calls the model as it is, without tracing it.
     rng, workers, progress
-        Defaults for the fit's `bootstrap`, `jackknife` and `compare`.
+        Defaults for the fit's other kinds of error.
 
     Returns
     -------
@@ -83,36 +93,31 @@ def fit(
     """
     level, scheduler = check_level(level), Scheduler(workers, progress)
     seed = None if rng is None else choose_seed(rng)
-    options = Options(sigma, sigma_of, p0, bounds, fixed, nan_policy, compile)
-    if sigma_of is not None and sigma is None:
-        raise InputError("sigma_of says whose error sigma is, but no sigma is given.")
+    options = Options(
+        sigma, sigma_of, x_sigma, covariance, noise, p0, bounds, fixed, nan_policy, compile
+    )
+    options.check_noise()
+    if derive is not None and not is_named(derive):
+        raise InputError("derive must be a dict, such as {'half_life': 'tau*log(2)'}.")
     if isinstance(model, str):
         text = model if y is None or has_two_sides(model) else f"y ~ {model}"
         table = as_table(x if y is None else {"x": x, "y": y})
-        bound = formula_model(text, table, options)
+        experiment = formula_model(text, table, options)
     elif callable(model) and y is not None:
-        bound = python_model(model, x, y, options)
+        experiment = python_model(model, x, y, options)
     else:
         raise InputError("Call fit(formula, table), or fit(model, x, y) with a function model.")
-    _require_enough_rows(bound)
-    quantities = Quantities.of(bound.parameters, derive)
-    return Fit.of(Solution.of(bound), quantities, level, seed, scheduler).warned()
+    _require_enough_rows(experiment)
+    return Fit.of(Fitted(experiment, dict(derive or {})), level, seed, scheduler).warned()
 
 
-def _require_enough_rows(model: Model) -> None:
-    observations, free = model.observations, model.parameters.free
-    rows, has_sigma = len(observations.y), observations.sigma is not None
-    if rows >= len(free) + (not has_sigma):
+def _require_enough_rows(experiment: Experiment) -> None:
+    rows, free = len(experiment.y), experiment.parameters.free
+    if rows >= len(free) + (not experiment.noise.is_known):
         return
     if rows == len(free):
         cause, remedy = "leave no degrees of freedom for an error", "Add rows, or give sigma."
     else:
         cause, remedy = "are too few", "Add rows, or fix a parameter."
-    raise InputError(
-        " ".join(
-            [
-                f"{rows} row(s) {cause} when fitting {listed(free)}. {remedy}{model.naming_hint}",
-                *observations.notes,
-            ]
-        )
-    )
+    message = f"{rows} row(s) {cause} when fitting {listed(free)}. {remedy}{experiment.naming_hint}"
+    raise InputError(" ".join([message, *experiment.notes]))

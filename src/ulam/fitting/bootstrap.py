@@ -1,27 +1,26 @@
 """The bootstrap of a fit."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from ulam.arrays import Flags, Floats
-from ulam.engine.linalg import norms, product
 from ulam.engine.scheduler import split
 from ulam.engine.seeds import key_of
 from ulam.engine.vector import LANES
 from ulam.errors import InputError, require_choice
+from ulam.fitting.bootstrap_result import FitBootstrap
+from ulam.fitting.influence import Influence
 from ulam.fitting.jackknife import leave_outs
+from ulam.fitting.noise import Misfit
 from ulam.fitting.refits import Refits, Refitted
 from ulam.fitting.resampled import result_fields
 from ulam.fitting.result import Fit
 from ulam.fitting.sandwich import errors_at
-from ulam.fitting.schemes import SCHEMES, Influence, Scheme
+from ulam.fitting.schemes import SCHEMES, DriftingResiduals, Scheme, scheme_for
 from ulam.fitting.solution import Solution
-from ulam.resampling.results import Bootstrap
 from ulam.resampling.summaries import (
     TOLERATED_FAILURES,
-    resample_count,
     summarise_bootstrap,
     without_runaways,
 )
@@ -33,6 +32,8 @@ from ulam.statistics.intervals import StretchedPercentile
 # In standard errors: a hundredth of the Monte Carlo error of an interval's end.
 _TOLERANCE = 1e-4
 _CELLS_PER_BLOCK = 2**17
+# The residuals of a series shorter than this cannot show how long its memory is.
+_MEMORIES_NEEDED = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,36 +43,41 @@ class _Block:
     key: int
 
     def __call__(self, resamples: range) -> Refitted:
-        counts, residuals = self.scheme.draw(self.key, resamples, self.refits.unit)
-        return self.refits(counts, residuals, len(resamples))
+        return self.refits(*self.scheme.draw(self.key, resamples), wanted=len(resamples))
 
 
 def bootstrap_fit(
     fit: Fit, n_resamples: int | None, scheme: str, interval: str, seed: int
-) -> Bootstrap:
+) -> FitBootstrap:
     require_choice("scheme", scheme, SCHEMES)
     require_choice("interval", interval, INTERVALS)
     if scheme == "auto":
-        scheme = "parametric" if fit.trusts_sigma else "wild"
-    if not fit.dof and scheme != "parametric":
+        from_scatter = "pairs" if "wild" in fit.fitted.experiment.noise.refusals else "wild"
+        scheme = "serial" if fit.is_drifting else "parametric" if fit.trusts_sigma else from_scatter
+    is_simulated = scheme != "pairs" and isinstance(
+        fit.fitted.solution.problem.function.call, Misfit
+    )
+    if interval == "studentized" and (is_simulated or scheme == "serial"):
         raise InputError(
-            f"There is no {scheme} bootstrap, as the fit leaves no degrees of freedom."
+            f"There is no studentized interval for the {scheme} bootstrap of this noise, whose "
+            "resamples have no simple errors of their own. Use interval='auto'."
         )
-    return _Run(fit, resample_count(n_resamples, fit.n), scheme, seed).result(interval)
+    return _Run(fit, fit.resample_count(n_resamples), scheme, seed, is_simulated).result(interval)
 
 
 class _Run:
-    def __init__(self, fit: Fit, count: int, scheme: str, seed: int) -> None:
-        self.fit, self.count, self.seed = fit, count, seed
-        self.scheme = Scheme.of(scheme, fit.solution)
-        self.moves, (self.solution, self.solved) = fit.solution.refitted(self._refit)
-        optimum = self.solution.optimum
-        gradients = product(fit.quantities.gradients(optimum.point[None])[0], optimum.basis)
-        self.influence = Influence(self.solution, np.nan_to_num(gradients))
+    def __init__(self, fit: Fit, count: int, name: str, seed: int, is_simulated: bool) -> None:
+        self.fit, self.fitted, self.count, self.seed = fit, fit.fitted, count, seed
+        self.name, self.is_simulated = name, is_simulated
+        self.scheme = scheme_for(name, self.fitted, key_of(seed))
+        self.moves, (self.solution, self.solved) = self.fitted.solution.refitted(self._refit)
+        self.gradients = self.fitted.quantities.gradients(self.solution.optimum.point[None])[0]
+        self.influence = Influence(self.solution)
 
     def _refit(self, solution: Solution) -> tuple[Floats, tuple[Solution, Flags]]:
-        typical = float(norms(self.scheme.noise)) / math.sqrt(len(self.scheme.noise))
-        refits = Refits.of(solution, self.count, _TOLERANCE, typical)
+        refits = Refits.of(
+            solution, self.count, _TOLERANCE, self.scheme.typical, simulated=self.is_simulated
+        )
         blocks = self.fit.scheduler.run(
             _Block(refits, self.scheme, key_of(self.seed)),
             refits.blocks(self.count),
@@ -81,12 +87,12 @@ class _Run:
         moves, solved = map(np.concatenate, zip(*blocks, strict=True))
         return moves if solved.all() else moves[solved], (solution, solved)
 
-    def result(self, interval: str) -> Bootstrap:
+    def result(self, interval: str) -> FitBootstrap:
         fit, values, dropped = self.fit, self.fit.values, self.count - len(self.moves)
         failure = f"{dropped} of {self.count} resamples have no unique best fit"
         if len(self.moves) < 2:
             raise InputError(f"{failure}: the bootstrap needs more distinct rows.")
-        shifts = fit.quantities.shifts(fit.solution.optimum.point, self.moves)
+        shifts = self.fitted.quantities.shifts(self.fitted.point, self.moves)
         rule = (
             self._stretched
             if interval == "auto"
@@ -98,7 +104,7 @@ class _Run:
                 standard_errors=self._errors,
             )
         )
-        is_linear = self.solution.optimum.is_linear and not fit.quantities.derived
+        is_linear = self.solution.optimum.is_linear and not self.fitted.derive
         tamed, notes = (shifts, []) if is_linear else without_runaways(fit.names, shifts)
         summary = summarise_bootstrap(fit.names, values, shifts, fit.level, rule, tamed)
         summary.notes += notes
@@ -109,40 +115,36 @@ class _Run:
             )
         elif dropped:
             summary.notes.append(f"{failure}, and were dropped.")
+        if isinstance(self.scheme, DriftingResiduals):
+            summary.problems += _short_series(self.scheme.drift.memory, fit.n)
+        overcome = {"parametric": [], "serial": ["poor-fit", "serial-dependence"]}
         formed = "stretched percentile" if interval == "auto" else interval
         method = (
-            f"{self.scheme.name.capitalize()} bootstrap; {formed} intervals, {self.count} "
+            f"{self.name.capitalize()} bootstrap; {formed} intervals, {self.count} "
             f"resamples, seed {self.seed}."
         )
-        return Bootstrap(
-            **result_fields(fit, self.solution, summary, method, self.scheme.name == "parametric"),
+        return FitBootstrap(
+            **result_fields(
+                fit, self.solution, summary, method, overcome.get(self.name, ["poor-fit"])
+            ),
             seed=self.seed,
+            fitted=self.fitted,
             replicates=values + shifts,
             n_resamples=self.count,
-            scheme=self.scheme.name,
+            scheme=self.name,
             interval_method=formed,
         )
 
     def _stretched(self, k: int, ordered: Floats) -> Interval:
-        value, solution = self.fit[k].value, self.solution
-        if self.scheme.name == "parametric" and solution.model.observations.sigma is not None:
-            return StretchedPercentile(value, ordered, math.inf)
-        if self.scheme.name in ("parametric", "residual"):
-            return StretchedPercentile(value, ordered, solution.dof)
-        # Student's t on these degrees of freedom is too short at 68% and too long at 95%. The
-        # two constants balance that, by measured coverage under equal and unequal noise.
-        dof = self.influence.dof(k)
-        return StretchedPercentile(value, ordered, min(dof + 1.5, solution.dof), 1 + 0.3 / dof)
+        is_known = self.fitted.experiment.noise.is_known
+        stretch = self.influence.stretch(self.name, is_known, self.gradients[k])
+        return StretchedPercentile(self.fit[k].value, ordered, *stretch)
 
     def _acceleration(self) -> Floats:
-        if self.scheme.name == "pairs":
+        if self.name == "pairs":
             return np.nan_to_num(leave_outs(self.fit)[0].acceleration)
-        # Normal noise is symmetric; drawn residuals pass on their own skewness.
-        noise = self.scheme.noise / (norms(self.scheme.noise) or 1.0)
-        skewness = (
-            np.sum(noise**3) * math.sqrt(len(noise)) if self.scheme.name == "residual" else 0.0
-        )
-        return np.array([self.influence.skew(k) for k in range(len(self.fit))]) * skewness / 6
+        skewness = self.scheme.skewness()
+        return np.array([np.sum(self.influence.on(g) ** 3 * skewness) for g in self.gradients]) / 6
 
     def _errors(self) -> tuple[Floats, Floats]:
         solution, rows, size = self.solution, self.fit.n, self.moves.shape[1]
@@ -153,19 +155,33 @@ class _Run:
             )
 
         def errors(moves: Floats, counts: Floats, new: Floats) -> Floats:
-            equal = self.scheme.name in ("parametric", "residual")
+            equal = self.name in ("parametric", "residual")
             with np.errstate(all="ignore"):
                 return errors_at(
-                    solution, self.fit.quantities, moves, counts, new, equal_noise=equal
+                    solution, self.fitted.quantities, moves, counts, new, equal_noise=equal
                 )
 
         parts, done = [], 0
         for block in split(self.count, _CELLS_PER_BLOCK // (rows * size) or 1, LANES):
-            counts, new = self.scheme.draw(key_of(self.seed), block, 1.0)
-            drawn = (new if counts is None else counts).swapaxes(1, 2).reshape(-1, rows)
+            counts, new, _ = self.scheme.draw(key_of(self.seed), block)
+            drawn = (
+                (new * self.scheme.typical if counts is None else counts)
+                .swapaxes(1, 2)
+                .reshape(-1, rows)
+            )
             drawn = drawn[: len(block)][self.solved[block.start : block.stop]].astype(float)
             moves, done = self.moves[done : done + len(drawn)], done + len(drawn)
             parts.append(
                 errors(moves, ones, drawn) if counts is None else errors(moves, drawn, residuals)
             )
         return errors(np.zeros((1, size)), ones, residuals)[0], np.vstack(parts)
+
+
+def _short_series(memory: float, rows: int) -> list[Problem]:
+    if memory * _MEMORIES_NEEDED <= rows:
+        return []
+    cause = (
+        f"The residuals wander over about {memory:.0f} of the {rows} rows, so the model lacks "
+        "something, or the noise drifts too slowly for its size to show."
+    )
+    return [Problem("short-series", cause, "Look at the residuals, and mend the model.")]

@@ -1,81 +1,151 @@
 """Every kind of error on one fit, and which of them to believe."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ulam.engine.codec import stored
 from ulam.errors import InputError, require_choice
+from ulam.fitting.counts import Counts
 from ulam.fitting.jackknife import jackknife_fit
-from ulam.fitting.resampled import names_on_bounds
-from ulam.fitting.result import Fit
-from ulam.resampling.summaries import resample_count
+from ulam.fitting.of_fit import OfFit
+from ulam.fitting.prediction import Spread
+from ulam.fitting.profile import profile_fit
+from ulam.fitting.result import POSTERIOR_ESS, Fit
 from ulam.results.comparison import Comparison
 from ulam.results.result import Result
 
 
-def _bootstrap(scheme: str, interval: str) -> Callable[[Fit, int, int], Result]:
-    def run(fit: Fit, n_resamples: int, seed: int) -> Result:
+class Settings(NamedTuple):
+    n_resamples: int | None
+    seed: int
+    priors: Any = None
+    is_trial: bool = False
+    """If so, only the interval at the fit's own level will be read."""
+
+
+def _bootstrap(scheme: str, interval: str) -> Callable[[Fit, Settings], Result]:
+    def run(fit: Fit, settings: Settings) -> Result:
         from ulam.fitting.bootstrap import bootstrap_fit  # Only now is Numba needed.
 
-        return bootstrap_fit(fit, n_resamples, scheme, interval, seed)
+        return bootstrap_fit(fit, settings.n_resamples, scheme, interval, settings.seed)
 
     return run
 
 
-METHODS: dict[str, Callable[[Fit, int, int], Result]] = {
-    "covariance": lambda fit, n_resamples, seed: fit,
-    "jackknife": lambda fit, n_resamples, seed: jackknife_fit(fit),
+def _posterior(fit: Fit, settings: Settings) -> Result:
+    from ulam.fitting.posterior import posterior_of
+
+    ess = POSTERIOR_ESS / 10 if settings.is_trial else POSTERIOR_ESS
+    return posterior_of(fit, settings.priors, ess, settings.seed)
+
+
+METHODS: dict[str, Callable[[Fit, Settings], Result]] = {
+    "covariance": lambda fit, settings: fit,
+    "profile": lambda fit, settings: profile_fit(fit, only_at_level=settings.is_trial),
+    "jackknife": lambda fit, settings: jackknife_fit(fit),
     "pairs": _bootstrap("pairs", "percentile"),
     "bootstrap": _bootstrap("auto", "auto"),
+    "posterior": _posterior,
+}
+
+_MERITS = {
+    "bootstrap": "Its intervals keep their coverage with few rows and with unequal noise.",
+    "jackknife": "It allows for unequal noise, and covers better than the pairs bootstrap.",
+    "pairs": "It takes the errors from the scatter itself.",
+    "profile": "It follows the model's curvature, and no method that resamples does better here.",
+    "covariance": "No method that resamples does better here.",
+    "posterior": "No other method does better here.",
 }
 
 
+@stored("fit-comparison")
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FitComparison(OfFit, Comparison):
+    """A fit's kinds of error side by side. It predicts by the recommended one."""
+
+    def spread(self) -> Spread:
+        best = self.methods[self.recommended]
+        if isinstance(best, OfFit):
+            return best.spread()
+        return Spread(best, self.n - 1, relies_on_sigma=False)
+
+
 def compare_errors(
-    fit: Fit, methods: Sequence[str] | str | None, n_resamples: int | None, seed: int
-) -> Comparison:
-    is_chosen = methods is not None and not (isinstance(methods, str) and methods == "all")
-    given = list(methods) if isinstance(methods, list | tuple) else [str(methods)]
-    names = given if is_chosen else list(METHODS)
-    for name in names or [""]:
-        require_choice("A method", name, METHODS)
-    count = resample_count(n_resamples, fit.n)
+    fit: Fit, methods: Sequence[str] | str | None, settings: Settings
+) -> FitComparison:
+    names, is_chosen = _chosen(fit, methods, settings)
     results, notes = {}, []
     for name in names:
         try:
-            results[name] = METHODS[name](fit, count, seed)
+            results[name] = METHODS[name](fit, settings)
         except InputError as refusal:
-            if is_chosen:
+            if is_chosen or (name == "posterior" and settings.priors):
                 raise
             notes.append(str(refusal))
-    recommended, reason = _recommend(fit, results)
-    return Comparison.of(results, recommended, reason, seed=seed, notes=notes)
+    recommended, reason = _recommend(fit, results, bool(settings.priors))
+    plain = Comparison.of(results, recommended, reason, seed=settings.seed, notes=notes)
+    return FitComparison(**vars(plain), fitted=fit.fitted)
 
 
-def _recommend(fit: Fit, results: Mapping[str, Result]) -> tuple[str, str]:
+def _chosen(fit: Fit, methods: Any, settings: Settings) -> tuple[list[str], bool]:
+    """The methods to run, and whether the user named them one by one."""
+    fit.resample_count(settings.n_resamples)
+    if methods is None:
+        is_curved = not fit.fitted.solution.optimum.is_linear or bool(fit.fitted.derive)
+        extras = {
+            "profile": fit.is_pinned or (fit.trusts_sigma and is_curved),
+            "posterior": bool(settings.priors),
+        }
+        return [name for name in METHODS if extras.get(name, True)], False
+    if isinstance(methods, str) and methods == "all":
+        return list(METHODS), False
+    names = list(methods) if isinstance(methods, list | tuple) else [str(methods)]
+    for name in names or [""]:
+        require_choice("A method", name, METHODS)
+    if settings.priors and "posterior" not in names:
+        raise InputError("Only the posterior uses priors, but it is not among the methods.")
+    return names, True
+
+
+def _recommend(fit: Fit, results: Mapping[str, Result], has_priors: bool) -> tuple[str, str]:
     """The first method in order of merit, among those with the fewest problems."""
-    reasons = {
-        "bootstrap": "Its intervals keep their coverage with few rows and with unequal noise.",
-        "jackknife": "It allows for unequal noise, and covers better than the pairs bootstrap.",
-        "pairs": "It takes the errors from the scatter itself.",
-        "covariance": "No method that resamples does better here.",
-    }
-    first = {}
-    if names_on_bounds(fit):
-        first["covariance"] = "Resampling fails for a value on a bound."
-    elif fit.trusts_sigma and _is_nearly_linear(fit, results.get("bootstrap", fit)):
-        first["covariance"] = "Nothing contradicts the error bars, which say more than the scatter."
-    elif fit.trusts_sigma:
-        first["bootstrap"] = "The model is too curved within its errors for the covariance ones."
-    elif fit.p_value is not None:
-        first["bootstrap"] = "It takes the errors from the scatter, which exceeds the error bars."
-    ranked = [name for name in {**first, **reasons} if name in results]
-    best = min(ranked, key=lambda name: len(results[name].problems))
-    return best, first.get(best, reasons[best])
+    first = {"posterior": "It alone uses the priors that were given."} if has_priors else {}
+    first |= _favourites(fit, results)
+    ranked = [name for name in {**first, **_MERITS} if name in results]
+    # That a quantity has no limit is a finding, which the other methods would only hide.
+    best = min(ranked, key=lambda n: sum(p.code != "unbounded" for p in results[n].problems))
+    best = "posterior" if has_priors else best
+    return best, first.get(best, _MERITS[best])
 
 
-def _is_nearly_linear(fit: Fit, bootstrap: Result) -> bool:
-    """Whether refits of the same noise give the covariance intervals, to a tenth of their width."""
-    if fit.solution.optimum.is_linear and not fit.quantities.derived:
-        return True
-    ends = np.array([[estimate.interval(0.95) for estimate in r] for r in (fit, bootstrap)])
-    return bool((np.abs(ends[0] - ends[1]) <= 0.1 * np.diff(ends[0])).all())
+def _favourites(fit: Fit, results: Mapping[str, Result]) -> dict[str, str]:
+    """The methods that this fit's circumstances put first, each with the reason."""
+    noise = fit.fitted.experiment.noise
+    if fit.is_drifting:
+        return {"bootstrap": "It alone allows for the correlation of neighbouring residuals."}
+    if fit.is_pinned:
+        where = "a value on a bound" if fit.names_on_bounds else "counts that fall to zero"
+        return dict.fromkeys(["profile", "covariance"], f"Resampling fails for {where}.")
+    if not fit.trusts_sigma:
+        reason = f"It takes the errors from the scatter, which exceeds {noise.source}."
+        return {} if fit.p_value is None else {"bootstrap": reason}
+    exact = results.get("profile") or results.get("bootstrap") or fit
+    is_linear = fit.fitted.solution.optimum.is_linear and not fit.fitted.derive
+    if is_linear or (_agree(fit, exact) and not isinstance(noise, Counts)):
+        return {"covariance": f"The scatter agrees with {noise.source}, which say more than it."}
+    if isinstance(noise, Counts):
+        reason = "The counts agree with Poisson noise, whose lopsided likelihood it follows."
+    else:
+        reason = "The model is too curved within its errors for the covariance ones."
+    return dict.fromkeys(["profile", "bootstrap"], reason)
+
+
+def _agree(fit: Fit, other: Result) -> bool:
+    """Whether another method gives the covariance intervals, to a twentieth of their width."""
+    ends = np.array([[estimate.interval(0.95) for estimate in r] for r in (fit, other)])
+    return bool((np.abs(ends[0] - ends[1]) <= 0.05 * np.diff(ends[0])).all())

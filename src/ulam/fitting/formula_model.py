@@ -1,17 +1,15 @@
 """A model written as `response ~ expression` over the columns of a table."""
 
-import dataclasses
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ulam.arrays import Floats
 from ulam.errors import InputError, listed
-from ulam.fitting.models import Model, Options, bind
-from ulam.fitting.observations import Observations, checked_sigma, sigma_column
+from ulam.fitting.curve import Curve
+from ulam.fitting.experiment import Experiment, places_of
+from ulam.fitting.options import NoiseReader, Options
 from ulam.fitting.parameters import Parameters
 from ulam.functions.formula import Formula, columns_of, normalise
 from ulam.functions.function import Function
@@ -22,17 +20,7 @@ from ulam.tables import Column, Rows, Table, complete_rows
 _TILDE_OR_QUOTED = re.compile(r"`[^`]*`|(~|(?<![<>=!])=(?!=))")
 
 
-@dataclass(frozen=True, eq=False)
-class _OverColumns:
-    formula: Formula
-    columns: Mapping[str, Floats]
-    names: Sequence[str]
-
-    def __call__(self, values: Sequence[Any]) -> Any:
-        return self.formula.evaluate({**self.columns, **dict(zip(self.names, values, strict=True))})
-
-
-def formula_model(text: str, table: Table, options: Options) -> Model:
+def formula_model(text: str, table: Table, options: Options) -> Experiment:
     left, right = map(Formula, split_sides(text))
     declared = options.declared
     response = columns_of(left, table)
@@ -47,29 +35,45 @@ def formula_model(text: str, table: Table, options: Options) -> Model:
             "Write the parameters out, as in 'y ~ a + b*x'."
         )
     parameters = Parameters.of(names, options.p0, options.bounds, options.fixed)
-
-    used = response | predictors
-    rows, columns, deviations = _read(used, table, options.sigma, options.nan_policy)
-    y = _response(left, columns, rows)
-    if deviations is not None:
-        deviations = checked_sigma(deviations, rows) * _sigma_scale(
-            left, options.sigma_of, response, columns, len(rows)
+    if options.noise == "poisson" and not left.bare_name:
+        raise InputError(
+            f"Poisson noise needs the counts themselves on the left, not {left.text!r}. Move the "
+            "transformation into the model."
         )
-    x = {name: columns[name] for name in predictors}
-    observations = Observations.of(
-        rows, y, deviations, [*x.values()], _near_misses(names, table, used)
+
+    used, reader = response | predictors, NoiseReader(options, [*predictors], len(table), table)
+    if both := reader.x.keys() & response.keys():
+        raise InputError(f"{listed(both)} has an x_sigma, so it cannot be on the left side too.")
+    rows = complete_rows([*used.values(), *reader.columns], options.nan_policy)
+    columns = dict(zip(used, rows.arrays, strict=False))
+    scales = dict(zip(used, rows.time_scales, strict=False))
+    y = _response(left, columns, rows)
+    curve = Curve(
+        right.text,
+        {name: columns[name] for name in predictors},
+        len(rows),
+        titles={name: column.name for name, column in predictors.items()},
+        time_scales={name: scale for name in predictors if (scale := scales[name])},
+        compile=options.compile,
     )
-    function = bind(_OverColumns(right, x, names), parameters, len(rows))
     taken = [n if n == normalise(c.name) else f"{n} = {c.name!r}" for n, c in used.items()]
-    return Model(
-        dataclasses.replace(function, is_exact=True).traced() if options.compile else function,
+    return Experiment(
+        curve,
         parameters,
-        observations,
-        [
+        y,
+        reader.noise(
+            rows, y, lambda: _slopes(left, options.sigma_of, response, columns, len(rows))
+        ),
+        response[left.bare_name].name if left.bare_name else left.text,
+        places_of(rows),
+        heading=[
             f"{left.text} ~ {right.text}",
             f"{len(rows)} rows. Columns: {', '.join(taken)}. Parameters: {', '.join(names)}.",
         ],
-        f" Each name that is not a column ({', '.join(table.names[:20])}) is a parameter.",
+        notes=[*rows.notes, *_near_misses(names, table, used)],
+        naming_hint=(
+            f" Each name that is not a column ({', '.join(table.names[:20])}) is a parameter."
+        ),
     )
 
 
@@ -110,22 +114,6 @@ def _near_misses(names: Sequence[str], table: Table, used: Mapping[str, Column])
     ]
 
 
-def _read(
-    used: Mapping[str, Column], table: Table, sigma: Any, nan_policy: str
-) -> tuple[Rows, dict[str, Floats], Any]:
-    """The complete rows, the columns by their names in the formulas, and sigma."""
-    extra, formula = [], None
-    if isinstance(sigma, str) and not table.find(sigma, ignore_case=True):
-        formula = Formula(sigma)
-        used = {**columns_of(formula, table), **used}
-    elif sigma is not None:
-        extra = [sigma_column(sigma, len(table), table)]
-    rows = complete_rows([*used.values(), *extra], nan_policy)
-    columns = dict(zip(used, rows.arrays, strict=False))
-    deviations = rows.arrays[-1] if extra else formula and formula.evaluate(columns)
-    return rows, columns, deviations
-
-
 def _response(left: Formula, columns: Mapping[str, Floats], rows: Rows) -> Floats:
     y = np.array(np.broadcast_to(left.evaluate(columns), len(rows)), float)
     if (bad := np.flatnonzero(~np.isfinite(y))).size:
@@ -137,7 +125,7 @@ def _response(left: Formula, columns: Mapping[str, Floats], rows: Rows) -> Float
     return y
 
 
-def _sigma_scale(
+def _slopes(
     left: Formula,
     sigma_of: str | None,
     response: Mapping[str, Column],
@@ -163,4 +151,4 @@ def _sigma_scale(
             f"{left.text} mixes rows, so their errors in {name} cannot be carried one by one. "
             "Give the error of the left side itself, with sigma_of='response'."
         )
-    return np.abs(evaluate(program, np.zeros((1, 1)))[1, 0])
+    return evaluate(program, np.zeros((1, 1)))[1, 0]

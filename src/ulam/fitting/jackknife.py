@@ -40,14 +40,16 @@ def jackknife_fit(fit: Fit) -> Jackknife:
     left, solution = leave_outs(fit)
     summary = summarise_jackknife(fit.names, fit.values, left, fit.level)
     method = f"Jackknife errors; Student's t, {fit.n - 1} dof."
-    fields = result_fields(fit, solution, summary, method)
+    fields = result_fields(fit, solution, summary, method, ["poor-fit"])
     return Jackknife(**fields, pseudo_values=left.pseudo_values(fit.values))
 
 
 def leave_outs(fit: Fit) -> tuple[LeaveOuts, Solution]:
     """With the solution that gave them, which is untraced if the graph failed on the way."""
-    moves, solution = fit.solution.refitted(lambda s: (_leave_each_out(s, fit.scheduler), s))
-    shifts = fit.quantities.shifts(fit.solution.optimum.point, moves)
+    if reason := fit.fitted.experiment.noise.refusals.get("jackknife"):
+        raise InputError(f"There is no jackknife, as {reason}.")
+    moves, solution = fit.fitted.solution.refitted(lambda s: (_leave_each_out(s, fit.scheduler), s))
+    shifts = fit.fitted.quantities.shifts(fit.fitted.solution.optimum.point, moves)
     return LeaveOuts(shifts, np.array([fit.n])), solution
 
 
@@ -103,13 +105,13 @@ class _Without:
         counts = np.ones((-(-len(rows) // LANES), len(self.refits.design.y), LANES), np.uint8)
         groups, lanes = np.divmod(np.arange(len(rows)), LANES)
         counts[groups, rows, lanes] = 0
-        return self.refits(counts, None, len(rows))
+        return self.refits(counts=counts, wanted=len(rows))
 
 
 def _refit_without(rows: Integers, solution: Solution, scheduler: Scheduler) -> Floats:
     from ulam.fitting.refits import Refits  # Only now is Numba needed.
 
-    refits = Refits.of(solution, len(rows), _TOLERANCE, solution.scatter)
+    refits = Refits.of(solution, len(rows), _TOLERANCE, solution.unit(solution.scatter))
     blocks = [rows[part.start : part.stop] for part in refits.blocks(len(rows))]
     results = scheduler.run(
         _Without(refits), blocks, label="Jackknife", threads_help=refits.threads_help

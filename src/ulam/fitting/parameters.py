@@ -10,12 +10,14 @@ from typing import Any
 import numpy as np
 
 from ulam.arrays import Floats
+from ulam.engine.codec import stored
 from ulam.errors import InputError, did_you_mean, listed
 from ulam.functions.formula import normalise
 
 MAX_PARAMETERS = 1000
 
 
+@stored("fit-parameters")
 @dataclass(frozen=True, eq=False)
 class Parameters:
     names: Sequence[str]

@@ -1,84 +1,64 @@
 """A model written as `model(x, a, b, ...)`, as for SciPy's `curve_fit`."""
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ulam.arrays import Floats
 from ulam.errors import InputError
-from ulam.fitting.models import Model, Options, bind
-from ulam.fitting.observations import Observations, sigma_column
+from ulam.fitting.curve import Curve, PythonModel
+from ulam.fitting.experiment import Experiment, places_of
+from ulam.fitting.options import NoiseReader, Options
 from ulam.fitting.parameters import Parameters, is_named
 from ulam.tables import Column, Table, as_column, as_table, complete_rows, is_table
 from ulam.tables.views import Columns
 
 
-@dataclass(frozen=True, eq=False)
-class _OverPredictors:
-    model: Callable[..., Any]
-    x: Floats | Mapping[str, Floats]
-    defaults: Mapping[int, Any]
-    """The arguments that are not parameters, by position after x."""
-
-    def __call__(self, values: Sequence[Any]) -> Any:
-        # A copy for each call, since the model may write to it.
-        if isinstance(x := self.x, Mapping):
-            table = Columns(lambda name: x[name].copy(), len(next(iter(x.values()), ())))
-            return self.on(table, values)
-        return self.on(x.copy(), values)
-
-    def on(self, x: Any, values: Sequence[Any]) -> Any:
-        arguments = list(values)
-        for position, default in self.defaults.items():
-            arguments.insert(position, default)
-        return self.model(x, *arguments)
-
-
-def python_model(model: Callable[..., Any], x: Any, y: Any, options: Options) -> Model:
+def python_model(model: Callable[..., Any], x: Any, y: Any, options: Options) -> Experiment:
     if options.sigma_of not in (None, "response", "y"):
         raise InputError("sigma_of is for formulas. With a function, sigma is the error of y.")
-    source = getattr(model, "py_func", model)  # Numba keeps the Python function that it compiled.
-    names, defaults = _signature(source, options)
+    names, defaults = _signature(getattr(model, "py_func", model), options)
     parameters = Parameters.of(names, options.p0, options.bounds, options.fixed)
     response, table = as_column("y", y).one_per_row(), as_table(x) if is_table(x) else None
     if table is None:
         columns, is_stacked = _array_columns(x, len(response))
+        call = PythonModel(model, defaults, "stack" if is_stacked else "array")
+        used = {column.name: column for column in columns}
     else:
-        used = _columns_read(_OverPredictors(model, {}, defaults), table, parameters)
-        columns = list(used.values())
-    extra = [] if options.sigma is None else [sigma_column(options.sigma, len(response), table)]
-    rows = complete_rows([*columns, response, *extra], options.nan_policy)
-    predictors, (y, *deviations) = rows.arrays[: len(columns)], rows.arrays[len(columns) :]
+        call = PythonModel(model, defaults, "table")
+        used = _columns_read(call, table, parameters)
+    reader = NoiseReader(options, [*used], len(response), table)
+    rows = complete_rows([*used.values(), response, *reader.columns], options.nan_policy)
+    y = rows.arrays[len(used)]
 
     # A gap in y must not change x: the model may use x[0], or add up what came before.
-    has_gaps = columns and len(rows) < len(response)
-    seen = complete_rows(columns, "omit") if has_gaps else rows
-    whole = seen.arrays[: len(columns)]
-    x = (
-        dict(zip(used, whole, strict=True))
-        if table is not None
-        else np.array(whole)
-        if is_stacked
-        else whole[0]
+    has_gaps = used and len(rows) < len(response)
+    seen = complete_rows([*used.values()], "omit") if has_gaps else rows
+    curve = Curve(
+        None,
+        dict(zip(used, seen.arrays, strict=False)),
+        len(seen),
+        np.searchsorted(seen.kept, rows.kept) if len(seen) > len(rows) else None,
+        {name: column.name for name, column in used.items()},
+        {name: scale for name, scale in zip(used, seen.time_scales, strict=False) if scale},
+        options.compile,
+        call,
     )
-    function = bind(_OverPredictors(model, x, defaults), parameters, len(seen))
-    if options.compile:
-        function = function.traced(bind(_OverPredictors(source, x, defaults), parameters, 0).call)
-    if len(seen) > len(rows):
-        function = function.at_rows(np.searchsorted(seen.kept, rows.kept))
-    flat = [column for array in predictors for column in array.reshape(len(rows) or 1, -1).T]
     listing = ", ".join(names)
-    return Model(
-        function,
+    return Experiment(
+        curve,
         parameters,
-        Observations.of(rows, y, deviations[0] if extra else None, flat, []),
-        [
+        y,
+        reader.noise(rows, y, lambda: 1.0),
+        "y",
+        places_of(rows),
+        heading=[
             f"y ~ {getattr(model, '__name__', 'model').strip('<>')}(x, {listing})",
             f"{len(rows)} rows. Parameters: {listing}.",
         ],
+        notes=list(rows.notes),
     )
 
 
@@ -93,9 +73,7 @@ def _array_columns(x: Any, length: int) -> tuple[list[Column], bool]:
     return [as_column("x", x)], False
 
 
-def _columns_read(
-    model: _OverPredictors, table: Table, parameters: Parameters
-) -> dict[str, Column]:
+def _columns_read(model: PythonModel, table: Table, parameters: Parameters) -> dict[str, Column]:
     """A trial call shows them, so that gaps and text in the others do no harm."""
     used: dict[str, Column] = {}
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from ulam.arrays import Floats
 from ulam.errors import InputError, did_you_mean, listed
-from ulam.fitting.parameters import Parameters, is_named
-from ulam.functions.differences import CentralDifferences
+from ulam.fitting.curve import linearised
+from ulam.fitting.parameters import Parameters
 from ulam.functions.formula import Formula, normalise
 from ulam.functions.function import Function
-from ulam.functions.interpreter import GraphMismatch, evaluate
+from ulam.functions.interpreter import evaluate
 
 Definition = Callable[[Mapping[str, Any]], Any]
 
@@ -50,12 +50,10 @@ class Quantities:
     derived: Mapping[str, Function]
 
     @classmethod
-    def of(cls, parameters: Parameters, derive: Any) -> Quantities:
-        if derive is not None and not is_named(derive):
-            raise InputError("derive must be a dict, such as {'half_life': 'tau*log(2)'}.")
+    def of(cls, parameters: Parameters, derive: Mapping[str, Any]) -> Quantities:
         definitions: dict[str, Definition] = {}
         derived = {}
-        for key, given in dict(derive or {}).items():
+        for key, given in derive.items():
             name, known = normalise(str(key)), [*parameters.names, *definitions]
             if name in known:
                 raise InputError(
@@ -85,11 +83,20 @@ class Quantities:
         """Derivatives by the free parameters, of shape (points, quantities, free)."""
         units = self._with_fixed(np.eye(points.shape[1])).T
         slopes = [
-            self._slopes(_checked(f, points[:1]), points)[:, None] for f in self.derived.values()
+            self._slopes(f.checked(points[:1]), points)[:, None] for f in self.derived.values()
         ]
         return np.concatenate(
             [np.broadcast_to(units, (len(points), *units.shape)), *slopes], axis=1
         )
+
+    def value_and_gradient(self, k: int, point: Floats) -> tuple[float, Floats]:
+        """Of one quantity that is not fixed."""
+        name = self.names[k]
+        if name in self.derived:
+            raw = linearised(self.derived[name], self.parameters, point)[:, 0]
+            return float(raw[0]), raw[1:]
+        position = self.parameters.free.index(name)
+        return float(point[position]), np.eye(1, len(point), position)[0]
 
     def shifts(self, point: Floats, moves: Floats) -> Floats:
         """How far each quantity moves when the free parameters do, of shape (moves, quantities)."""
@@ -100,9 +107,7 @@ class Quantities:
             point + np.vstack([0 * point, moves]), self.parameters.low, self.parameters.high
         )
         visited = points[[0, *points.argmin(axis=0), *points.argmax(axis=0)]]
-        values = [
-            _checked(f, visited).values(points, exploring=True) for f in self.derived.values()
-        ]
+        values = [f.checked(visited).values(points, exploring=True) for f in self.derived.values()]
         return np.hstack([shifts, *(value[1:] - value[0] for value in values)])
 
     def _with_fixed(self, moves: Floats) -> Floats:
@@ -116,16 +121,7 @@ class Quantities:
     def _slopes(self, function: Function, points: Floats) -> Floats:
         if program := function.with_derivatives:
             return evaluate(program, points, guarded=False)[1:, :, 0].T
-        differences = CentralDifferences(function.values, self.parameters.low, self.parameters.high)
-        return np.array([differences(point)[1:, 0] for point in points])
-
-
-def _checked(function: Function, points: Floats) -> Function:
-    try:
-        function.verify(points)
-    except GraphMismatch as mismatch:
-        return function.untraced(str(mismatch))
-    return function
+        return np.array([linearised(function, self.parameters, point)[1:, 0] for point in points])
 
 
 def _definition(name: str, given: Any, known: Sequence[str]) -> Definition:

@@ -1,8 +1,8 @@
 """Many refits side by side, one in each vector lane.
 
-A refit is the full fit with each row counted some number of times, or with new residuals. It runs
-in the basis whitened by the full fit, where the normal equations are close to the identity and so
-lose no digits. Residuals are in units of their scatter, and steps in standard errors.
+A refit is the full fit with each row counted some number of times, or with new residuals or data.
+It runs in the basis whitened by the full fit, where the normal equations are close to the identity
+and so lose no digits. Residuals are in units of their scatter, and steps in standard errors.
 """
 
 from typing import Any, NamedTuple
@@ -60,6 +60,8 @@ class Resample(NamedTuple):
     counts: Lanes
     residuals: Lanes
     """In place of the full fit's own, if there are any."""
+    inputs: Lanes
+    """What the model is called with: one row of the trial point, and then any simulated data."""
 
 
 class Workspace(NamedTuple):
@@ -77,8 +79,8 @@ class Workspace(NamedTuple):
     """(p, p): how the parameters move for a unit step along each of the root's axes."""
     step: Lanes
     """(2, p): along those axes; and room for the bounds' multipliers."""
-    trial: Lanes
-    """(2, p): the trial point, and its distance from the full fit."""
+    shift: Lanes
+    """(p,): the trial point's distance from the full fit."""
 
 
 @kernel
@@ -87,6 +89,7 @@ def refit(
     model: Pointer,
     counts: Any,
     residuals: Any,
+    inputs: Any,
     starts: Any,
     room: Workspace,
     shifts: Any,
@@ -94,8 +97,9 @@ def refit(
 ) -> bool:
     """Fill each group's shifts from the full fit, and 1 in `solved` where they can be used.
 
-    The groups differ in `counts` or in `residuals`; the other has one group, and residuals may
-    have no rows. `starts` has the sums at the full fit, their lower triangle packed row by row.
+    The groups differ in `counts`, `residuals` or `inputs`; the others have one group, and residuals
+    may have no rows. `starts` has the sums at the full fit, their lower triangle packed row by row,
+    or is empty if the model must give them.
     """
     work = Workspace(
         as_lanes(room.tile),
@@ -104,15 +108,23 @@ def refit(
         as_lanes(room.root),
         as_lanes(room.axes),
         as_lanes(room.step),
-        as_lanes(room.trial),
+        as_lanes(room.shift),
     )
-    for group in range(len(starts)):
-        for i in range(len(design.columns)):
-            for j in range(i + 1):
-                work.sums[0, i, j] = as_lanes(starts)[group, i * (i + 1) // 2 + j]
+    for group in range(len(shifts)):
+        own = group % len(inputs)
         resample = Resample(
-            as_lanes(counts)[group % len(counts)], as_lanes(residuals)[group % len(residuals)]
+            as_lanes(counts)[group % len(counts)],
+            as_lanes(residuals)[group % len(residuals)],
+            as_lanes(inputs)[own : own + 1],
         )
+        for k in range(len(design.point)):
+            resample.inputs[0, k] = spread(design.point[k])
+        if len(starts):
+            for i in range(len(design.columns)):
+                for j in range(i + 1):
+                    work.sums[0, i, j] = as_lanes(starts)[group, i * (i + 1) // 2 + j]
+        elif not _sums_at_trial(design, model, resample, work, work.sums[0]):
+            return False
         succeeded, usable = _descend(design, model, resample, work, as_lanes(shifts)[group])
         if not succeeded:
             return False
@@ -129,7 +141,7 @@ def _descend(
     A step along a curved valley lands on its side. So before such a step is given up, it gets a
     correction or two, damped so hard that they only return to the floor.
     """
-    sums, shift, best_sums = work.sums[0], work.trial[1], work.sums[1]
+    sums, shift, best_sums = work.sums[0], work.shift, work.sums[1]
     fill(shift, spread(0.0))
     fill(best_shift, spread(0.0))
     damping = spread(0.0)
@@ -138,8 +150,6 @@ def _descend(
         _copy(best_shift, shift, regular)
         return True, regular
     _copy_triangle(best_sums, sums, spread(True))
-    for k in range(len(shift)):
-        work.trial[0, k] = spread(design.point[k])
     active, usable, moving = regular, spread(False), regular
     previous, corrections = length, spread(0.0)
     for iteration in range(_MAX_STEPS):
@@ -152,7 +162,7 @@ def _descend(
         moving &= active
         for k in range(len(shift)):
             inside = clip(design.point[k] + shift[k], design.low[k], design.high[k])
-            work.trial[0, k] = where(moving, inside, work.trial[0, k])
+            resample.inputs[0, k] = where(moving, inside, resample.inputs[0, k])
         if not _sums_at_trial(design, model, resample, work, sums):
             return False, usable
 
@@ -206,13 +216,13 @@ def _sums_at_trial(
     design: Design, model: Pointer, resample: Resample, work: Workspace, sums: Lanes
 ) -> bool:
     tile, weights, tile_rows = work.tile, work.row_weights[0], work.tile.shape[1]
-    counts, residuals = resample
+    counts, residuals, inputs = resample
     for i in range(len(sums)):
         fill(sums[i], spread(0.0))
     for start in range(0, len(counts), tile_rows):
         # The last tile reaches back over rows that are done, so that all have one shape.
         first = min(start, len(counts) - tile_rows)
-        if not call_tile(model, work.trial, tile, LANES, (first, tile_rows)):
+        if not call_tile(model, inputs, tile, LANES, (first, tile_rows)):
             return False
         y, scales, in_tile = design.y[first:], design.weights[first:], counts[first:]
         for row in range(tile_rows):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import itertools
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,9 +16,10 @@ from ulam.engine.lanes import empty_lanes
 from ulam.engine.linalg import product
 from ulam.engine.scheduler import split
 from ulam.engine.vector import LANES
-from ulam.fitting.least_squares import LeastSquares
+from ulam.fitting.noise import Misfit
 from ulam.fitting.refit_kernel import Design, Workspace, refit
 from ulam.fitting.solution import Solution
+from ulam.functions.differences import ForwardDifferences
 from ulam.functions.tiles import Failure, Pointer, TileFunction
 from ulam.resampling.sums import by_resample, product_sums, weighted_sums
 
@@ -37,14 +40,21 @@ class Refits:
     model: TileFunction | None
     """None for a linear model, which the design describes in full."""
 
-    unit: float
-    """The size of a typical weighted residual, in which the kernel measures them."""
-
     @classmethod
-    def of(cls, solution: Solution, count: int, tolerance: float, noise: float) -> Refits:
-        """Set up for `count` refits of data with this noise, to `tolerance` standard errors."""
+    def of(
+        cls,
+        solution: Solution,
+        count: int,
+        tolerance: float,
+        scatter: float,
+        *,
+        simulated: bool = False,
+    ) -> Refits:
+        """Set up for `count` refits, to `tolerance` standard errors, with residuals in `scatter`s.
+
+        If the data are `simulated`, they come after the point in the model's inputs.
+        """
         problem, optimum = solution.problem, solution.optimum
-        scatter = max(noise, optimum.rounding / math.sqrt(len(problem.y))) or 1.0
         rounding = optimum.rounding / scatter
         basis = np.ascontiguousarray(optimum.basis * scatter)
         effects = optimum.effects / scatter
@@ -61,10 +71,12 @@ class Refits:
             weights=problem.weights / scatter,
             tolerance=tolerance,
             rounding=4 * rounding,
-            is_linear=optimum.is_linear,
+            is_linear=optimum.is_linear and not simulated,
             is_bounded=bool(np.isfinite([problem.low, problem.high]).any()),
         )
-        return cls(design, None if optimum.is_linear else _tile_function(problem, count), scatter)
+        if optimum.is_linear and not simulated:
+            return cls(design, None)
+        return cls(design, _tile_function(solution, count, simulated))
 
     @property
     def threads_help(self) -> bool:
@@ -77,13 +89,18 @@ class Refits:
         is_compiled = self.model is None or self.model.is_compiled
         return split(count, int((6e7 if is_compiled else 2e6) / work) or 1, LANES)
 
-    def __call__(self, counts: Any | None, residuals: Any | None, wanted: int) -> Refitted:
-        """Refit for new counts or new residuals, of shape (groups, rows, LANES)."""
-        size, rows = len(self.design.point), len(self.design.y)
-        if residuals is None:
-            starts, residuals = product_sums(counts, self.design.columns), empty_lanes(1, 0)
+    def __call__(
+        self, counts: Any = None, residuals: Any = None, inputs: Any = None, *, wanted: int
+    ) -> Refitted:
+        """Refit for one of the three kinds of `Resamples`."""
+        size, rows, groups = len(self.design.point), len(self.design.y), -(-wanted // LANES)
+        if counts is not None:
+            starts = product_sums(counts, self.design.columns)
         else:
-            starts, counts = self._sums_for(residuals), np.ones((1, rows, LANES), np.uint8)
+            starts = empty_lanes(0, 1) if residuals is None else self._sums_for(residuals)
+            counts = np.ones((1, rows, LANES), np.uint8)
+        residuals = empty_lanes(1, 0) if residuals is None else residuals
+        inputs = empty_lanes(1, size) if inputs is None else inputs
         longest = 1 if self.model is None else self.model.tile_rows
         tile_rows = math.ceil(rows / math.ceil(rows / longest))
         room = Workspace(
@@ -93,12 +110,14 @@ class Refits:
             root=empty_lanes(size, size),
             axes=empty_lanes(size, size),
             step=empty_lanes(2, size),
-            trial=empty_lanes(2, size),
+            shift=empty_lanes(size),
         )
-        shifts, solved = empty_lanes(len(starts), size), empty_lanes(len(starts))
+        shifts, solved = empty_lanes(groups, size), empty_lanes(groups)
         unused = contextlib.nullcontext((Pointer(0, 0), Failure()))
         with unused if self.model is None else self.model.pointer() as (pointer, failure):
-            if not refit(self.design, pointer, counts, residuals, starts, room, shifts, solved):
+            if not refit(
+                self.design, pointer, counts, residuals, inputs, starts, room, shifts, solved
+            ):
                 raise failure.error
         return Refitted(by_resample(shifts, wanted).T, solved.ravel()[:wanted] > 0)
 
@@ -113,9 +132,36 @@ class Refits:
         return sums
 
 
-def _tile_function(problem: LeastSquares, count: int) -> TileFunction:
-    program, size, rows = problem.function.with_derivatives, len(problem.low), len(problem.y)
-    if program is None:
-        return TileFunction(problem.differences.frozen(), 1 + size, rows, is_compiled=False)
-    repays = count * (rows + _NUMPY_CALL_IN_ROWS) > _ROWS_THAT_REPAY_COMPILING
-    return TileFunction(program, 1 + size, rows, repays and not program.uncompiled)
+def _tile_function(solution: Solution, count: int, simulated: bool) -> TileFunction:
+    problem, function = solution.problem, solution.problem.function
+    size, rows, program = len(problem.low), len(problem.y), function.with_derivatives
+    misfit: Any = function.call
+    if simulated and program is not None:
+        program = function.traced(misfit.of_simulated).with_derivatives
+    if program is not None:
+        repays = count * (rows + _NUMPY_CALL_IN_ROWS) > _ROWS_THAT_REPAY_COMPILING
+        return TileFunction(program, 1 + size, rows, repays and not program.uncompiled)
+    if not problem.differences.steps.any():
+        problem.differences(solution.optimum.point)
+    differences = problem.differences.frozen()
+    source = _OfSimulated(misfit, differences) if simulated else differences
+    return TileFunction(source, 1 + size, rows, is_compiled=False)
+
+
+@dataclass(frozen=True, eq=False)
+class _OfSimulated:
+    """Values and finite differences, for inputs that each end with their own data."""
+
+    misfit: Misfit
+    differences: ForwardDifferences
+
+    def __call__(self, inputs: Floats) -> Floats:
+        size = len(self.differences.steps)
+        data = inputs[:, size:].reshape(len(inputs), len(self.misfit.data), -1)
+
+        @np.errstate(all="ignore")
+        def values(stencil: Floats) -> Floats:
+            each = zip(stencil, itertools.cycle(data))
+            return np.array([-self.misfit.residuals(point, list(own)) for point, own in each])
+
+        return dataclasses.replace(self.differences, values=values)(inputs[:, :size])

@@ -3,47 +3,52 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from numpy.typing import ArrayLike
+
 from ulam.arrays import Floats
-from ulam.engine.linalg import norms, product
+from ulam.engine.codec import stored
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import Rng, choose_seed
-from ulam.fitting.checks import (
-    CHI2_TRUST,
-    chi2_p_value,
-    error_bar_problems,
-    fit_notes,
-    optimum_problems,
-)
-from ulam.fitting.quantities import Quantities
-from ulam.fitting.solution import Solution
+from ulam.fitting.checks import CHI2_TRUST, fit_notes, fit_problems
+from ulam.fitting.correlated import Correlated
+from ulam.fitting.fitted import Fitted
+from ulam.fitting.of_fit import FIT_TITLE, OfFit
+from ulam.resampling.summaries import resample_count
 from ulam.results.estimate import Estimate, finite_or_none
 from ulam.results.level import check_level
-from ulam.results.result import Result
+from ulam.results.result import Figures, Problem
 from ulam.statistics.intervals import Clipped, Student
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Collection, Mapping, Sequence
 
-    from ulam.resampling.results import Bootstrap, Jackknife
-    from ulam.results.comparison import Comparison
+    from ulam.fitting.bootstrap_result import FitBootstrap
+    from ulam.fitting.compare import FitComparison
+    from ulam.fitting.coverage import Coverage
+    from ulam.fitting.posterior import Posterior
+    from ulam.fitting.profile import Profile
+    from ulam.resampling.results import Jackknife
+
+POSTERIOR_ESS = 4000
 
 
+@stored("fit", omit=["scheduler"])
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Fit(Result):
+class Fit(OfFit):
     """The best fit, with covariance errors: the parameters in order, then derived quantities.
 
     Attributes
     ----------
     chi2, dof
         The sum of squared residuals, each over its `sigma` if there is one, and its degrees of
-        freedom.
+        freedom. For counts it is the deviance.
     p_value
-        The chance of a χ² this large. None without `sigma` or without degrees of freedom.
+        The chance of this much scatter. None if the noise is unknown, or there are no degrees of
+        freedom.
     residuals
         The response less the model, on the left side's scale, for each row used.
     """
@@ -51,61 +56,68 @@ class Fit(Result):
     chi2: float
     dof: int
     p_value: float | None
-    residuals: Floats
-    solution: Solution = field(repr=False)
-    quantities: Quantities = field(repr=False)
-    scheduler: Scheduler = field(repr=False)
+    scheduler: Scheduler = field(default_factory=Scheduler)
 
     @classmethod
-    def of(
-        cls,
-        solution: Solution,
-        quantities: Quantities,
-        level: float,
-        seed: int | None,
-        scheduler: Scheduler,
-    ) -> Fit:
-        model, optimum, p_value = solution.model, solution.optimum, chi2_p_value(solution)
-        if model.observations.sigma is None:
-            scale, dof = solution.scatter, float(solution.dof)
-            method = f"Covariance errors from the scatter; Student's t, {solution.dof} dof."
-        else:
-            scale, dof = 1.0, math.inf
+    def of(cls, fitted: Fitted, level: float, seed: int | None, scheduler: Scheduler) -> Fit:
+        experiment, quantities, solution = fitted.experiment, fitted.quantities, fitted.solution
+        noise, parameters = experiment.noise, experiment.parameters
+        p_value = noise.p_value(fitted) if noise.is_known and solution.dof else None
+        if noise.is_known:
             chance = "" if p_value is None else f", p = {p_value:.2g}"
-            quality = f"χ² = {solution.chi2:.4g}, {solution.dof} dof{chance}"
-            method = f"Covariance errors from the error bars; {quality}."
-        values = quantities.values(optimum.point)
-        factor = product(quantities.gradients(optimum.point[None])[0], optimum.basis * scale)
-        columns = values.tolist(), norms(factor).tolist()
+            quality = f"{noise.statistic} = {solution.chi2:.4g}, {solution.dof} dof{chance}"
+            method = f"Covariance errors from {noise.source}; {quality}."
+        else:
+            method = f"Covariance errors from the scatter; Student's t, {solution.dof} dof."
+        columns = quantities.values(fitted.point).tolist(), fitted.errors.tolist()
         estimates = []
         for name, value, error in zip(quantities.names, *columns, strict=True):
-            interval = Clipped(Student(value, error, dof), *model.parameters.bounds_of(name))
-            remark = model.parameters.remark_on(name, value)
+            interval = Clipped(Student(value, error, fitted.noise_dof), *parameters.bounds_of(name))
+            remark = parameters.remark_on(name, value)
             estimates.append(Estimate(name, value, error, interval, level, remark=remark))
         return cls(
             estimates=estimates,
-            factor=factor,
+            factor=fitted.factor,
             level=level,
-            n=len(optimum.residuals),
-            heading=model.heading,
+            n=len(experiment.y),
+            heading=experiment.heading,
             method=method,
             seed=seed,
-            problems=[*optimum_problems(solution), *error_bar_problems(solution, p_value)],
-            notes=fit_notes(solution, p_value),
+            problems=fit_problems(fitted, p_value),
+            notes=fit_notes(fitted, p_value),
+            fingerprint=experiment.fingerprint,
+            fitted=fitted,
             chi2=solution.chi2,
             dof=solution.dof,
             p_value=p_value,
-            residuals=optimum.residuals / solution.problem.weights,
-            solution=solution,
-            quantities=quantities,
             scheduler=scheduler,
         )
 
     @property
+    def residuals(self) -> Floats:
+        return self.fitted.residuals
+
+    @property
     def trusts_sigma(self) -> bool:
-        """Whether there are error bars, and the scatter gives no reason to doubt them."""
-        has_sigma = self.solution.model.observations.sigma is not None
-        return has_sigma and (self.p_value is None or self.p_value > CHI2_TRUST)
+        """Whether the noise was given, and the scatter gives no reason to doubt it."""
+        is_known = self.fitted.experiment.noise.is_known
+        return is_known and (self.p_value is None or self.p_value > CHI2_TRUST)
+
+    @property
+    def is_drifting(self) -> bool:
+        """Whether neighbouring residuals are correlated, in a way that a bootstrap can imitate."""
+        is_found = any(problem.code == "serial-dependence" for problem in self.problems)
+        return is_found and "serial" not in self.fitted.experiment.noise.refusals
+
+    @property
+    def names_on_bounds(self) -> list[str]:
+        parameters = self.fitted.experiment.parameters
+        return [e.name for e in self if e.value in parameters.bounds_of(e.name)]
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether a bound, or the least count of zero, holds the fit back."""
+        return bool(self.names_on_bounds) or self.fitted.touches_zero
 
     def bootstrap(
         self,
@@ -118,7 +130,7 @@ class Fit(Result):
         workers: int | None = None,
         progress: bool | None = None,
         executor: Executor | None = None,
-    ) -> Bootstrap:
+    ) -> FitBootstrap:
         """Refit resampled data.
 
         Parameters
@@ -127,8 +139,10 @@ class Fit(Result):
             By default 9999, falling to 999 on large tables.
         scheme
             ``"pairs"`` draws rows; ``"residual"`` draws residuals; ``"wild"`` gives each row normal
-            noise the size of its own residual; ``"parametric"`` gives it noise of size `sigma`, or
-            of the overall scatter. ``"auto"`` is parametric if `trusts_sigma`, and otherwise wild.
+            noise the size of its own residual; ``"parametric"`` gives it the noise that was
+            stated, or that of the overall scatter; ``"serial"`` gives it noise as correlated as
+            the residuals. ``"auto"`` is serial if they are, parametric if `trusts_sigma`, and
+            otherwise wild, or pairs for counts.
         interval
             ``"auto"`` stretches the percentiles to allow for the few rows behind the spread. The
             classical ones are ``"percentile"``, ``"basic"``, ``"bca"`` and ``"studentized"``.
@@ -155,29 +169,132 @@ class Fit(Result):
 
         return jackknife_fit(self._with_options(level, workers, progress, executor)).warned()
 
-    def compare(
+    def profile(
         self,
-        methods: Sequence[str] | str | None = None,
         *,
-        n_resamples: int | None = None,
+        level: float | None = None,
+        workers: int | None = None,
+        progress: bool | None = None,
+        executor: Executor | None = None,
+    ) -> Profile:
+        """Δχ² intervals: the range of each quantity in which χ², refitted, rises by less than 1.
+
+        That is at 68.27%. If the noise is unknown, the rise is in units of the scatter, and as
+        large as Student's t requires.
+        """
+        from ulam.fitting.profile import profile_fit
+
+        return profile_fit(self._with_options(level, workers, progress, executor)).warned()
+
+    def posterior(
+        self,
+        priors: Mapping[Any, Any] | None = None,
+        *,
+        ess: float = POSTERIOR_ESS,
         level: float | None = None,
         rng: Rng = None,
         workers: int | None = None,
         progress: bool | None = None,
         executor: Executor | None = None,
-    ) -> Comparison:
+    ) -> Posterior:
+        """Sample the posterior around the best fit. Unknown noise is a parameter, ``"sigma"``.
+
+        Parameters
+        ----------
+        priors
+            By name, a distribution or text such as ``"2 +- 0.5"``; for a tuple of names, a
+            `MultivariateNormal`. The rest are flat within their bounds, and 1/sigma for the noise.
+        ess
+            The effective draws to reach.
+        """
+        from ulam.fitting.posterior import posterior_of
+
+        fit = self._with_options(level, workers, progress, executor)
+        return posterior_of(fit, priors, ess, self._seed(rng)).warned()
+
+    def compare(
+        self,
+        methods: Sequence[str] | str | None = None,
+        *,
+        n_resamples: int | None = None,
+        priors: Mapping[Any, Any] | None = None,
+        level: float | None = None,
+        rng: Rng = None,
+        workers: int | None = None,
+        progress: bool | None = None,
+        executor: Executor | None = None,
+    ) -> FitComparison:
         """Set several kinds of error side by side, and recommend one.
 
         Parameters
         ----------
         methods
-            Any of ``"covariance"``, ``"jackknife"``, ``"pairs"`` (with percentile intervals) and
-            ``"bootstrap"`` (the default scheme and interval). By default all.
+            ``"all"``, or any of ``"covariance"``, ``"profile"``, ``"jackknife"``, ``"pairs"`` (with
+            percentile intervals), ``"bootstrap"`` (the default scheme and interval) and
+            ``"posterior"``. By default the profile runs only where it could be the best, and the
+            posterior only with `priors`.
         """
-        from ulam.fitting.compare import compare_errors
+        from ulam.fitting.compare import Settings, compare_errors
 
         fit = self._with_options(level, workers, progress, executor)
-        return compare_errors(fit, methods, n_resamples, self._seed(rng)).warned()
+        return compare_errors(fit, methods, Settings(n_resamples, self._seed(rng), priors)).warned()
+
+    def check_coverage(
+        self,
+        n_trials: int | None = None,
+        *,
+        methods: Sequence[str] | str | None = None,
+        sigma: ArrayLike | None = None,
+        n_resamples: int | None = None,
+        priors: Mapping[Any, Any] | None = None,
+        level: float | None = None,
+        rng: Rng = None,
+        workers: int | None = None,
+        progress: bool | None = None,
+        executor: Executor | None = None,
+    ) -> Coverage:
+        """Repeat the experiment from the fitted model, and count how often each method is right.
+
+        Parameters
+        ----------
+        n_trials
+            By default 1000, falling to 200 on large tables.
+        methods, priors
+            As for `compare`.
+        sigma
+            The true noise to simulate: one size, or one for each row. By default it is the noise
+            that was stated, or else like the residuals in size, trend and correlation.
+        n_resamples
+            In each trial's bootstraps; 499 by default.
+        """
+        from ulam.fitting.compare import Settings
+        from ulam.fitting.coverage import coverage_of
+
+        fit = self._with_options(level, workers, progress, executor)
+        settings = Settings(n_resamples, self._seed(rng), priors)
+        return coverage_of(fit, n_trials, methods, sigma, settings).warned()
+
+    def figures(self) -> Figures:
+        return {FIT_TITLE: self.plot_fit}
+
+    def resample_count(self, requested: int | None) -> int:
+        # A covariance matrix makes each row of a nonlinear refit cost a pass over them all.
+        is_dear = isinstance(self.fitted.experiment.noise, Correlated)
+        is_dear &= not self.fitted.solution.optimum.is_linear
+        return resample_count(requested, self.n * (1 + is_dear * self.n // 4))
+
+    def passed_on(
+        self, problems: Sequence[Problem], notes: Sequence[str] = (), overcome: Collection[str] = ()
+    ) -> dict[str, Any]:
+        """The fields that another kind of error takes from the fit, with its own added."""
+        return {
+            "level": self.level,
+            "n": self.n,
+            "heading": self.heading,
+            "problems": [*(p for p in self.problems if p.code not in overcome), *problems],
+            "notes": list(dict.fromkeys([*self.notes, *notes])),
+            "fingerprint": self.fingerprint,
+        }
 
     def to_dict(self) -> dict[str, Any]:
         quality = {"chi2": finite_or_none(self.chi2), "dof": self.dof, "p_value": self.p_value}

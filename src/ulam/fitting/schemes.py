@@ -1,99 +1,159 @@
-"""The ways to resample a fit. Each changes the rows' counts or their residuals, and never x."""
+"""The ways to resample a fit: new counts of the rows, new residuals, or newly simulated data."""
 
 from __future__ import annotations
 
-import functools
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ulam.arrays import Floats
-from ulam.engine.linalg import norms, product
+from ulam.engine.lanes import empty_lanes
+from ulam.engine.linalg import norms
 from ulam.engine.vector import LANES
-from ulam.fitting.solution import Solution
+from ulam.errors import InputError
+from ulam.fitting.counts import LEAST_VARIANCE, Counts
+from ulam.fitting.fitted import Fitted
+from ulam.fitting.influence import spare_shares
+from ulam.fitting.x_errors import XErrors, truth_of
 from ulam.resampling.draws import Pools, draw_counts, draw_indices, draw_normals, groups_for
 
-SCHEMES = ("auto", "pairs", "residual", "wild", "parametric")
+if TYPE_CHECKING:
+    from ulam.fitting.drift import Drift
 
-# A row with all the leverage has no residual to learn from.
-_FULL_LEVERAGE = 1 - 1e-8
-_MANY_DOF = 500
+SCHEMES = ("auto", "pairs", "residual", "wild", "parametric", "serial")
 
 
 class Resamples(NamedTuple):
-    """One of the two, of shape (groups, rows, LANES)."""
+    """One of the three, with a group of lanes along the first axis and lanes along the last."""
 
     counts: Any = None
     residuals: Any = None
+    inputs: Any = None
+    """Room for the free parameters, and then each array of simulated data."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scheme:
-    name: str
-    noise: Floats
-    """Weighted: the residuals to draw from, or each row's standard deviation."""
     rows: int
+    typical: float
+    """The size of a weighted residual, which is the unit of those that it draws."""
 
-    @classmethod
-    def of(cls, name: str, solution: Solution) -> Scheme:
-        rows, spare = len(solution.optimum.residuals), _spare_shares(solution)
-        # Fitting shrinks each residual by √(1 − leverage).
-        restored = solution.optimum.residuals / np.sqrt(spare)
-        if name == "residual":
-            noise = restored[np.isfinite(spare)]
-            noise = noise - noise.mean() if noise.size else np.zeros(1)
-        elif name == "parametric":
-            has_sigma = solution.model.observations.sigma is not None
-            noise = np.full(rows, 1.0 if has_sigma else solution.scatter)
-        else:
-            noise = np.where(np.isfinite(spare), np.abs(restored), solution.scatter)
-        return cls(name, noise, rows)
+    def draw(self, key: int, resamples: range) -> Resamples:
+        raise NotImplementedError
 
-    def draw(self, key: int, resamples: range, unit: float) -> Resamples:
-        """Residuals come in multiples of `unit`."""
-        if self.name == "pairs":
-            return Resamples(counts=draw_counts(key, resamples, Pools.of(self.rows)))
-        if self.name != "residual":
-            return Resamples(residuals=draw_normals(key, resamples, self.noise / unit))
-        whole = range(resamples.start, resamples.start + LANES * groups_for(resamples))
-        picks = draw_indices(key, whole, Pools(np.array([len(self.noise)]), np.array([self.rows])))
-        by_lane = picks.reshape(-1, LANES, self.rows).swapaxes(1, 2)
-        return Resamples(residuals=np.ascontiguousarray((self.noise / unit)[by_lane]))
+    def skewness(self) -> Floats | float:
+        """Of each row's noise."""
+        return 0.0
+
+
+class Pairs(Scheme):
+    def draw(self, key: int, resamples: range) -> Resamples:
+        return Resamples(counts=draw_counts(key, resamples, Pools.of(self.rows)))
 
 
 @dataclass(frozen=True, eq=False)
-class Influence:
-    """How each quantity of a fit depends on each row, to first order."""
+class DrawnResiduals(Scheme):
+    pool: Floats
 
-    solution: Solution
-    gradients: Floats
-    """Each quantity's derivatives along the whitened basis."""
+    def draw(self, key: int, resamples: range) -> Resamples:
+        whole = range(resamples.start, resamples.start + LANES * groups_for(resamples))
+        picks = draw_indices(key, whole, Pools(np.array([len(self.pool)]), np.array([self.rows])))
+        by_lane = picks.reshape(-1, LANES, self.rows).swapaxes(1, 2)
+        return Resamples(residuals=np.ascontiguousarray((self.pool / self.typical)[by_lane]))
 
-    @functools.cached_property
-    def _spare(self) -> Floats:
-        return _spare_shares(self.solution)
-
-    def _of(self, k: int) -> Floats:
-        """The quantity's response to each row's weighted y, of unit length."""
-        gradient = self.gradients[k]
-        return product(gradient / (norms(gradient) or 1.0), self.solution.optimum.directions)
-
-    def dof(self, k: int) -> float:
-        """Bell and McCaffrey's: how well the residuals pin down this quantity's sandwich error."""
-        directions, shares = self.solution.optimum.directions, np.square(self._of(k)) / self._spare
-        spread = float(norms(shares)) ** 2
-        if spread * _MANY_DOF > 1:
-            spread -= 2 * float(product(np.square(shares), np.square(directions).sum(axis=0)))
-            spread += float(np.square(product(directions * shares, directions.T)).sum())
-        return max(1.0, min(1 / spread if spread > 0 else math.inf, self.solution.dof))
-
-    def skew(self, k: int) -> float:
-        return float(np.sum(self._of(k) ** 3))
+    def skewness(self) -> float:
+        return float(np.mean((self.pool / self.typical) ** 3))
 
 
-def _spare_shares(solution: Solution) -> Floats:
-    """1 − leverage for each row; infinite where nothing is left, so that it divides to zero."""
-    leverages = np.einsum("pr,pr->r", *[solution.optimum.directions] * 2)
-    return np.where(leverages < _FULL_LEVERAGE, 1 - leverages, np.inf)
+@dataclass(frozen=True, eq=False)
+class NormalResiduals(Scheme):
+    deviations: Floats
+
+    def draw(self, key: int, resamples: range) -> Resamples:
+        return Resamples(residuals=draw_normals(key, resamples, self.deviations / self.typical))
+
+
+@dataclass(frozen=True, eq=False)
+class DriftingResiduals(Scheme):
+    drift: Drift
+
+    def draw(self, key: int, resamples: range) -> Resamples:
+        white = draw_normals(key, resamples, np.full(len(self.drift.bands), 1 / self.typical))
+        coloured = self.drift.coloured(white, resamples.start)
+        return Resamples(residuals=np.ascontiguousarray(coloured[:, : self.rows]))
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedCounts(Scheme):
+    parameters: int
+    means: Floats
+
+    def draw(self, key: int, resamples: range) -> Resamples:
+        inputs = empty_lanes(groups_for(resamples), self.parameters + self.rows)
+        stream = np.random.Philox(key=[key % 2**64, resamples.start])
+        shape = len(inputs), self.rows, LANES
+        inputs[:, self.parameters :] = np.random.Generator(stream).poisson(
+            self.means[:, None], shape
+        )
+        return Resamples(inputs=inputs)
+
+    def skewness(self) -> Floats:
+        return np.maximum(self.means, LEAST_VARIANCE) ** -0.5
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedPoints(Scheme):
+    centres: Floats
+    deviations: Floats
+
+    def draw(self, key: int, resamples: range) -> Resamples:
+        inputs = draw_normals(key, resamples, self.deviations)
+        inputs += self.centres[:, None]
+        return Resamples(inputs=inputs)
+
+
+def scheme_for(name: str, fitted: Fitted, key: int) -> Scheme:
+    noise, solution, rows = fitted.experiment.noise, fitted.solution, len(fitted.experiment.y)
+    if name in noise.refusals:
+        raise InputError(f"There is no {name} bootstrap, as {noise.refusals[name]}.")
+    if not solution.dof and name != "parametric":
+        raise InputError(f"There is no {name} bootstrap, as the fit leaves no degrees of freedom.")
+    if name == "parametric":
+        return simulation(fitted, np.full(rows, 1.0 if noise.is_known else solution.scatter))
+    # Fitting shrinks each residual by √(1 − leverage).
+    spare = spare_shares(solution)
+    restored = solution.optimum.residuals / np.sqrt(spare)
+    sizes = np.where(np.isfinite(spare), np.abs(restored), solution.scatter)
+    if name == "residual":
+        pool = restored[np.isfinite(spare)]
+        pool = pool - pool.mean() if pool.size else np.zeros(1)
+        return DrawnResiduals(rows, _typical(fitted, pool), pool)
+    if name == "serial":
+        from ulam.fitting.drift import MAX_PARAMETERS, Drift
+
+        if len(fitted.point) > MAX_PARAMETERS or solution.dof < 8 or not solution.scatter:
+            raise InputError(
+                "There is no serial bootstrap without some scatter, 8 degrees of freedom, and at "
+                f"most {MAX_PARAMETERS} parameters."
+            )
+        return DriftingResiduals(rows, _typical(fitted, sizes), Drift.of(solution.optimum, key))
+    return Pairs(rows, _typical(fitted, sizes)) if name == "pairs" else simulation(fitted, sizes)
+
+
+def simulation(fitted: Fitted, sizes: Floats) -> Scheme:
+    """The fitted model with the experiment's own kind of noise, times a size for each row."""
+    noise, rows, parameters = fitted.experiment.noise, len(sizes), len(fitted.point)
+    typical = _typical(fitted, sizes)
+    if isinstance(noise, Counts):
+        return SimulatedCounts(rows, 1.0, parameters, np.maximum(fitted.values, 0))
+    if isinstance(noise, XErrors):
+        room, bars = np.zeros(parameters), [noise.sigma, *noise.x_sigma.values()]
+        deviations = np.concatenate([room, *(sizes * sigma for sigma in bars)])
+        return SimulatedPoints(rows, typical, np.concatenate([room, *truth_of(fitted)]), deviations)
+    return NormalResiduals(rows, typical, sizes)
+
+
+def _typical(fitted: Fitted, sizes: Floats) -> float:
+    return fitted.solution.unit(float(norms(sizes)) / math.sqrt(len(sizes)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -71,6 +72,21 @@ class Solution:
         """The weighted residuals' standard deviation."""
         return float(norms(self.optimum.residuals)) / math.sqrt(max(self.dof, 1))
 
+    @functools.cached_property
+    def leverages(self) -> Floats:
+        return np.einsum("pr,pr->r", *[self.optimum.directions] * 2)
+
+    def unit(self, noise: float) -> float:
+        """A size in which to measure weighted residuals: this, unless it is lost in rounding."""
+        return max(noise, self.optimum.rounding / math.sqrt(len(self.problem.y))) or 1.0
+
+    def require_repeatable(self) -> None:
+        if not (self.problem.function.is_exact or self.is_repeatable()):
+            raise InputError(
+                "The model no longer gives the values that it was fitted with. If data that it "
+                "reads have changed, fit again; if it draws random numbers, draw them beforehand."
+            )
+
     def is_repeatable(self) -> bool:
         """Whether the real function gives the fitted values again, to a part of their scatter."""
         problem, optimum = self.problem, self.optimum
@@ -84,10 +100,7 @@ class Solution:
         # A graph keeps the numbers that the function held when it was fitted.
         can_check = not function.is_exact and self.is_repeatable()
         if function.program is None and not can_check:
-            raise InputError(
-                "The model no longer gives the values that it was fitted with. If data that it "
-                "reads have changed, fit again; if it draws random numbers, draw them beforehand."
-            )
+            self.require_repeatable()
         try:
             shifts, extra = run(self)
             if can_check and len(shifts):

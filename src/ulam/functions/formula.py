@@ -98,6 +98,23 @@ class Formula:
                     stack.append(step)
         return stack[0]
 
+    def evaluate_beyond(self, variables: Mapping[str, Any], others: Mapping[str, Any]) -> Any:
+        """With `others` in place of some columns, except in summaries such as ``mean(x)``."""
+        stack: list[tuple[Any, Any]] = []
+        with np.errstate(all="ignore"):
+            for step in self._steps:
+                if isinstance(step, _Call):
+                    old, new = map(list, zip(*stack[-step.arity :], strict=True))
+                    value = self._apply(step, old)
+                    is_column = getattr(value, "ndim", 0)
+                    stack[-step.arity :] = [(value, self._apply(step, new) if is_column else value)]
+                elif isinstance(step, str):
+                    value = variables[step] if step in variables else CONSTANTS[step]
+                    stack.append((value, others.get(step, value)))
+                else:
+                    stack.append((step, step))
+        return stack[0][1]
+
     def _apply(self, call: _Call, operands: list[Any]) -> Any:
         try:
             return call.function(*operands)

@@ -15,7 +15,8 @@ from ulam.errors import InputError
 from ulam.functions.derivatives import differentiate, is_linear
 from ulam.functions.graph import Program, Untraceable
 from ulam.functions.interpreter import ALL_ROWS, GraphMismatch, agrees, evaluate
-from ulam.functions.tracer import Trace, trace
+from ulam.functions.traced import Traced
+from ulam.functions.tracer import Trace, replay, trace
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,6 +108,14 @@ class Function:
                 row[...] = value
         return values
 
+    def within(self, point: Any) -> Any:
+        """Its values inside another function, whose point may be traced."""
+        if isinstance(point[0], Traced):
+            if self.program is None:
+                point[0].recorder.refuse(self.obstacle or "it was not to be traced")
+            return replay(self.program, point)
+        return np.broadcast_to(self._checked(self.call(np.array(point))), self.rows)
+
     def at(self, argument: Any, point: Floats, *, exploring: bool = False) -> Any:
         """One call of the real function. Its exception says at which point it was raised."""
         try:
@@ -148,6 +157,14 @@ class Function:
         if not agrees(self.program, points, self.real_values(points, exploring=True)):
             raise GraphMismatch
 
+    def checked(self, points: Floats) -> Function:
+        """Itself, without its graph if that fails `verify`."""
+        try:
+            self.verify(points)
+        except GraphMismatch as mismatch:
+            return self.untraced(str(mismatch))
+        return self
+
 
 def _select(function: Function, kept: Integers, point: Floats) -> Floats:
-    return np.broadcast_to(function._checked(function.call(point)), function.rows)[kept]
+    return function.within(point)[kept]

@@ -2,7 +2,7 @@
 
 import textwrap
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -59,6 +59,22 @@ def trace(function: Callable[[Any], Any], size: int) -> Trace:
     if value is None:
         raise Untraceable(_blame(explorer.errors[0]))
     return Trace(explorer.graph, value.position, None if guard is None else guard.position)
+
+
+def replay(program: Program, point: Sequence[Traced]) -> Traced:
+    """A program's first output, recorded in the graph of a function that is being traced."""
+    recorder, values = point[0].recorder, []
+    for op, args, length, attribute in program.nodes:
+        if op == "input":
+            entries = [point[attribute + k] for k in range(length or 1)]
+            values.append(entries[0] if length is None else recorder.concatenate(entries))
+        elif op == "constant":
+            values.append(recorder.capture(program.constants[attribute]))
+        else:
+            values.append(recorder.emit(op, [values[arg] for arg in args], length, attribute))
+    if program.guard is not None and values[program.guard]:
+        raise Untraceable("it reached a branch that raised")
+    return values[program.outputs[0]]
 
 
 class _Explorer(Recorder):

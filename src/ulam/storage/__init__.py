@@ -17,6 +17,10 @@ HOMES = [
     "ulam.integration.result",
     "ulam.propagation.result",
     "ulam.mcmc.result",
+    "ulam.fitting.bootstrap_result",
+    "ulam.fitting.compare",
+    "ulam.fitting.coverage",
+    "ulam.fitting.posterior",
     "ulam.markov.estimated",
 ]
 

@@ -14,12 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ulam.arrays import Flags, Floats, Integers
+from ulam.engine.codec import stored
 from ulam.errors import InputError
 from ulam.tables.time_scale import Dates, TimeScale
 
 LARGEST_EXACT_INTEGER = 2**53
 
 
+@stored("places")
 @dataclass(frozen=True)
 class Places:
     """Where rows came from: the lines of a file, the rows of a sheet, or else array indices."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ulam.arrays import Floats
+from ulam.engine.codec import stored
 from ulam.errors import InputError, listed
 
 Dates: TypeAlias = NDArray[np.datetime64]
@@ -15,6 +16,7 @@ Dates: TypeAlias = NDArray[np.datetime64]
 STEPS = {"days": np.timedelta64(1, "D"), "seconds": np.timedelta64(1, "s")}
 
 
+@stored("time-scale")
 @dataclass(frozen=True)
 class TimeScale:
     """The unit and origin of a column of dates or times. Its fields are plain text."""

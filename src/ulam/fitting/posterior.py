@@ -1,0 +1,215 @@
+"""The posterior of a fit, by MCMC in coordinates that the fit has already whitened."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ulam.arrays import Floats
+from ulam.engine.codec import stored
+from ulam.engine.linalg import norms, product, triangular_factor
+from ulam.errors import InputError, UnreliableResultWarning, listed
+from ulam.fitting.fitted import Fitted
+from ulam.fitting.of_fit import OfFit
+from ulam.fitting.prediction import Spread
+from ulam.fitting.priors import Prior, read_priors
+from ulam.functions.function import Function
+from ulam.mcmc.api import sample
+from ulam.mcmc.result import Samples, convergence_problems, fields_of
+from ulam.results.result import Problem
+from ulam.statistics.convergence import diagnose
+
+if TYPE_CHECKING:
+    from ulam.fitting.result import Fit
+
+# In errors. A bound further off is a wall, since mapping so wide a range would cost digits.
+_NEAR = 50.0
+
+
+@stored("fit-posterior")
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Posterior(OfFit, Samples):
+    """Each value is a posterior mean: the fit's quantities, then the noise if it was unknown."""
+
+    def spread(self) -> Spread:
+        return Spread(self, math.inf, self.draws.reshape(-1, len(self)))
+
+
+def posterior_of(fit: Fit, given: Any, ess: float, seed: int) -> Posterior:
+    fitted, parameters = fit.fitted, fit.fitted.experiment.parameters
+    if fitted.is_exact:
+        raise InputError("There is no posterior, as the model fits exactly. Give sigma.")
+    fitted.solution.require_repeatable()
+    noise = [] if fitted.experiment.noise.is_known else [_unused("sigma", fit.names)]
+    priors = read_priors(given, [*parameters.free, *noise])
+    density = _Density.of(fitted, [*parameters.free, *noise], priors)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UnreliableResultWarning)
+        run = sample(
+            density,
+            density.start,
+            bounds=density.near_bounds.T.tolist(),
+            names=density.names,
+            ess=ess,
+            compile=fitted.solution.problem.function.program is not None,
+            rng=seed,
+            workers=fit.scheduler.workers,
+            progress=fit.scheduler.progress,
+            executor=fit.scheduler.executor,
+        )
+    moves = product(run.draws.reshape(-1, len(density.names)), density.axes.T)
+    size = len(fitted.point)
+    values = fit.values + fitted.quantities.shifts(fitted.point, moves[:, :size])
+    values = np.hstack([values, density.centre[size:] + moves[:, size:]])
+    names, series = [*fit.names, *noise], values.T.reshape(-1, *run.draws.shape[:2])
+    if undefined := [n for n, s in zip(names, series, strict=True) if not np.isfinite(s).all()]:
+        raise InputError(
+            f"{listed(undefined)} is not finite in part of the posterior. Give bounds or priors "
+            "within which it is."
+        )
+    diagnoses = list(map(diagnose, series))
+    remedy = "Give bounds, or priors (priors=, --prior), to what the data leave open."
+    problems = [
+        Problem(p.code, p.cause, remedy)
+        for p in run.problems
+        if p.code in ("improper", "divergences")
+    ] or convergence_problems(names, series, diagnoses, 0, remedy)
+    fields = fields_of(names, series, diagnoses, fit.level) | fit.passed_on(problems, run.notes)
+    fields["estimates"] = [
+        fit[e.name] if e.name in parameters.fixed else e for e in fields["estimates"]
+    ]
+    return Posterior(
+        **fields,
+        method=f"Posterior with {_described(priors, parameters.free, noise)}. {run.method}",
+        seed=seed,
+        fitted=fitted,
+        draws=series.transpose(1, 2, 0),
+        observed={},
+        **{n: getattr(run, n) for n in ("acceptance", "divergences", "sampler", "evaluations")},
+    )
+
+
+def _unused(name: str, taken: Sequence[str]) -> str:
+    return _unused(f"noise_{name}", taken) if name in taken else name
+
+
+def _described(priors: Sequence[Prior], free: Sequence[str], noise: Sequence[str]) -> str:
+    given = {name for prior in priors for name in prior.names}
+    flat = ["flat priors" + " on the rest" * bool(given)] if set(free) - given else []
+    return listed([*priors, *flat, *(f"1/{n} for the noise" for n in noise if n not in given)])
+
+
+@dataclass(frozen=True, eq=False)
+class _Density:
+    """Of coordinates z, where the parameters and any unknown noise are centre + axes·z."""
+
+    names: Sequence[str]
+    centre: Floats
+    axes: Floats
+    bounds: Floats
+    near_bounds: Floats
+    """In z, for the sampler to map away."""
+    priors: Sequence[Prior]
+    misfit: _Misfit
+
+    @classmethod
+    def of(cls, fitted: Fitted, names: Sequence[str], priors: Sequence[Prior]) -> _Density:
+        parameters, size = fitted.experiment.parameters, len(fitted.point)
+        centre, root = fitted.point, fitted.basis * fitted.noise_size
+        bounds = np.array([parameters.low, parameters.high])
+        if len(names) > size:
+            centre, root = np.append(centre, fitted.noise_size), np.pad(root, (0, 1))
+            root[-1, -1] = fitted.noise_size / math.sqrt(2 * fitted.dof)
+            bounds = np.column_stack([bounds, [0, math.inf]])
+        for prior in priors:
+            k, (low, high) = names.index(prior.names[0]), prior.support
+            bounds[:, k] = max(bounds[0, k], low), min(bounds[1, k], high)
+            if not bounds[0, k] < bounds[1, k]:
+                raise InputError(f"The prior {prior} lies outside that parameter's bounds.")
+        errors = norms(root)
+        reach = (bounds - centre) / errors
+        is_near = reach * [[-1], [1]] < _NEAR
+        near_bounds = np.where(is_near, reach, [[-math.inf], [math.inf]])
+        axes = _axes(root, errors, is_near.any(axis=0))
+        return cls(names, centre, axes, bounds, near_bounds, priors, _Misfit.of(fitted))
+
+    @property
+    def start(self) -> Floats:
+        """At the best fit, or as near to it as is well inside the bounds."""
+        low, high = self.near_bounds
+        widths = np.diff(self.bounds, axis=0)[0] / norms(self.axes)
+        margin = np.minimum(0.3, widths / 2)
+        return np.clip(0.0, low + margin, high - margin)
+
+    def __call__(self, z: Any) -> Any:
+        moves = self.axes @ z
+        point, size = self.centre + moves, self.misfit.size
+        total = -0.5 * self.misfit([moves[k] for k in range(size)], point)
+        values = {name: point[k] for k, name in enumerate(self.names)}
+        if len(self.names) > size:
+            ratio = point[size] / self.centre[size]
+            has_prior = any(self.names[size] in prior.names for prior in self.priors)
+            total = (total - 0.5 * self.misfit.least) / ratio**2 + 0.5 * self.misfit.least
+            total = total - (self.misfit.rows + (not has_prior)) * np.log(ratio)
+        total = total + sum(prior.log_density(values) for prior in self.priors)
+        is_walled = np.isfinite(self.bounds) & np.isinf(self.near_bounds)
+        if is_walled.any():
+            outside = np.sum((point < self.bounds[0]) | (point > self.bounds[1]))
+            total = np.where(outside > 0, -math.inf, total)
+        return total
+
+
+def _axes(root: Floats, errors: Floats, is_bounded: Any) -> Floats:
+    """A bounded parameter keeps an axis to itself. The others are whitened, given those."""
+    order, count = np.argsort(~is_bounded, kind="stable"), int(is_bounded.sum())
+    lower = triangular_factor((root / errors[:, None])[order].T).T
+    lower[:, :count] = np.linalg.lstsq(lower[:count, :count].T, lower[:, :count].T)[0].T
+    lower[:count, :count] = np.eye(count)
+    axes = np.empty_like(lower)
+    axes[np.ix_(order, order)] = lower
+    return axes * errors[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class _Misfit:
+    """χ² less its least value, in units of the noise."""
+
+    size: int
+    rows: int
+    least: float
+    function: Function | None
+    """None for a linear model, whose χ² needs no pass over the rows."""
+    y: Floats
+    weights: Floats
+    """For a linear model, these two are the residuals and the slopes in the fit's own basis."""
+
+    @classmethod
+    def of(cls, fitted: Fitted) -> _Misfit:
+        problem, optimum, unit = fitted.solution.problem, fitted.solution.optimum, fitted.noise_size
+        least = float(norms(optimum.residuals / unit)) ** 2
+        whole = cls(
+            len(optimum.point),
+            len(problem.y),
+            least,
+            problem.function,
+            problem.y,
+            problem.weights / unit,
+        )
+        if not optimum.is_linear:
+            return whole
+        pulls = product(optimum.directions, optimum.residuals / unit)
+        slopes = np.linalg.inv(optimum.basis) / unit
+        return dataclasses.replace(whole, function=None, y=pulls, weights=slopes)
+
+    def __call__(self, moves: Sequence[Any], point: Any) -> Any:
+        if self.function is None:
+            steps = self.weights @ np.stack(moves)
+            return np.sum(steps * (steps - 2 * self.y))
+        values = self.function.within([point[k] for k in range(self.size)])
+        return np.sum(np.square((self.y - values) * self.weights)) - self.least
