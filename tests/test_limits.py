@@ -1,6 +1,7 @@
 """Each limit in docs/limits.md is refused at once, on a machine of 4 GB."""
 
 import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +13,14 @@ from ulam import MarkovChain
 from ulam.engine import archive, memory
 from ulam.functions.formula import Formula
 from ulam.functions.graph import Untraceable
+from ulam.functions.interpreter import evaluate
 from ulam.functions.tracer import trace
 
 X = np.arange(1.0, 21.0) ** 1.1
 UNIT = {"x": (0, 1)}
 NORMAL = {"x": "0 +- 1"}
 ROWS = {"orientation": "rows"}
+SUM = "+".join(f"a{k}" for k in range(300))
 WEATHER = MarkovChain([[0.6, 0.4], [0.5, 0.5]])
 
 
@@ -30,6 +33,10 @@ def star(size):
 
 def walk(**options):
     return ulam.metropolis(lambda state: 0.0, 0, lambda state, generator: state, **options)
+
+
+def observers(count):
+    return {f"o{k}": float for k in range(count)}
 
 
 def load_too_much():
@@ -85,6 +92,24 @@ CASES = [
     ("`MarkovChain.estimate`", "memory", lambda: MarkovChain.estimate([0, 1, 0], n_draws=5e7)),
     ("`MarkovChain.metropolis`", "5000", lambda: MarkovChain.metropolis(np.ones(5001))),
     ("`MarkovChain.summary`", "100,000", lambda: star(10**5 + 1).summary()),
+    ("`workers`", "10,000", lambda: ulam.bootstrap(X, workers=10**6)),
+    ("`fit`: parameters", "memory", lambda: ulam.fit(SUM, *[np.arange(10.0**6)] * 2)),
+    ("`bootstrap`: resamples", "memory", lambda: ulam.bootstrap(X, n_resamples=10**8)),
+    (
+        "`bootstrap`: resamples",
+        "memory",
+        lambda: ulam.fit("a*x", X, X + np.cos(3 * X)).bootstrap(n_resamples=10**8),
+    ),
+    ("`jackknife`", "memory", lambda: ulam.jackknife(np.arange(10.0**4), np.cumsum)),
+    (
+        "`integrate`: values at a point",
+        "5,000",
+        lambda: ulam.integrate(np.ones(5001).__mul__, UNIT),
+    ),
+    ("`sample`: draws", "memory", lambda: ulam.sample("x", bounds=UNIT, draws=2**22)),
+    ("`metropolis`: steps", "warmup", lambda: walk(warmup=1e13)),
+    ("`metropolis`: observed quantities", "500", lambda: walk(observe=observers(501))),
+    ("`metropolis`: observed quantities", "memory", lambda: walk(observe=observers(99), steps=1e9)),
     ("`load`", "memory", load_too_much),
 ]
 
@@ -140,6 +165,17 @@ def test_tracing_gives_up_on_a_function_that_is_too_large(monkeypatch):
     trace(lambda point: sum(point[0] * X for _ in range(31)), 1)
     with pytest.raises(Untraceable, match="over 32 times"):
         trace(lambda point: sum(point[0] * X for _ in range(33)), 1)
+
+
+def test_a_large_graph_is_run_in_little_memory():
+    terms = "+".join(f"sin({k}*x)" for k in range(300))
+    program = trace(lambda point: Formula(terms).evaluate({"x": point[0]}), 1).program(1)
+    points = np.ones((2000, 1))
+    tracemalloc.start()
+    evaluate(program, points)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 50 * points.nbytes
 
 
 def test_a_control_groups_limit_is_found_in_any_parent(tmp_path):

@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     from ulam.distributions.discrete import Binomial, Discrete, Poisson
     from ulam.distributions.multivariate import MultivariateNormal
     from ulam.fitting.api import fit
+    from ulam.fitting.coverage import Coverage
+    from ulam.fitting.posterior import Posterior
+    from ulam.fitting.prediction import Prediction
+    from ulam.fitting.profile import Profile
     from ulam.fitting.result import Fit
     from ulam.integration.api import integrate, volume
     from ulam.integration.result import Integral
@@ -49,6 +53,7 @@ __all__ = [
     "Binomial",
     "Bootstrap",
     "Comparison",
+    "Coverage",
     "CurvilinearTrapezoid",
     "Discrete",
     "Distribution",
@@ -67,7 +72,10 @@ __all__ = [
     "MultivariateNormal",
     "Normal",
     "Poisson",
+    "Posterior",
+    "Prediction",
     "Problem",
+    "Profile",
     "Propagation",
     "Result",
     "Samples",
@@ -97,6 +105,7 @@ _HOMES = {
     "Binomial": "distributions.discrete",
     "Bootstrap": "resampling.results",
     "Comparison": "results.comparison",
+    "Coverage": "fitting.coverage",
     "CurvilinearTrapezoid": "distributions.bounded",
     "Discrete": "distributions.discrete",
     "Distribution": "distributions.base",
@@ -114,7 +123,10 @@ _HOMES = {
     "MultivariateNormal": "distributions.multivariate",
     "Normal": "distributions.continuous",
     "Poisson": "distributions.discrete",
+    "Posterior": "fitting.posterior",
+    "Prediction": "fitting.prediction",
     "Problem": "results.result",
+    "Profile": "fitting.profile",
     "Propagation": "propagation.result",
     "Result": "results.result",
     "Samples": "mcmc.result",

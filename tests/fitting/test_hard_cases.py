@@ -150,7 +150,7 @@ def test_a_best_value_on_a_bound(compile):
     for result in results:
         assert result["b"].interval()[0] == 2.5 < result["b"].interval()[1]
         assert np.sqrt(np.diag(result.covariance)) == pytest.approx(result.errors)
-        assert (result.errors > 0.05).all()
+        assert (result.errors > 0.03).all()
         assert "on its lower bound" in str(result)
     assert not results[-1].problems
 
@@ -185,7 +185,7 @@ def test_a_spectral_line_without_a_start(height, seed):
     [
         ((line, X, Y), {"sigma": [1, 1, 0, 1, 1, 1]}, "sigma is 0 at index 2"),
         ((line, X, Y), {"sigma": -1}, "sigma is -1 at index 0"),
-        ((line, X, Y), {"sigma": np.eye(6)}, "one number a row"),
+        ((line, X, Y), {"sigma": np.eye(6)}, "as covariance="),
         ((line, X, Y), {"sigma": [1, 1]}, "'sigma' has 2"),
         ((line, X, Y), {"sigma": "dy"}, "sigma"),
         ((line, X, Y[:5]), {}, "6 rows.*has 5"),

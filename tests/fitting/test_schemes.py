@@ -116,4 +116,4 @@ def test_a_few_runaway_refits_do_not_set_the_error():
     assert result.replicates[:, 0].std() > 10 * fit["a"].error
     assert result["a"].error < 3 * fit["a"].error
     assert "long tail" in " ".join(result.notes)
-    assert fit.compare(rng=1).recommended == "bootstrap"
+    assert fit.compare(rng=1).recommended == "profile"

@@ -51,9 +51,8 @@ def test_the_manual_gives_every_field_of_every_type():
     types = layout()
     for name, fields in types.items():
         *_, row = (row for row in rows if row.startswith(f"| `{name}` |"))
-        bases = [
-            base for base in {"result", "estimate"} - {name} if types[base].keys() <= {*fields}
-        ]
+        named = {"result", "estimate"} | {base for base in types if f"`{base}`" in row}
+        bases = [base for base in named - {name} if types[base].keys() <= {*fields}]
         own = set(fields).difference(*(types[base] for base in bases))
         assert [field for field in own if f"`{field}`" not in row] == [], name
 

@@ -47,6 +47,7 @@ def draw(
     from ulam.distributions import api
     from ulam.distributions.reading import as_distribution
     from ulam.distributions.sample import describe, marginals
+    from ulam.engine.memory import require_memory
     from ulam.engine.seeds import choose_seed
 
     law, chosen, level = (
@@ -55,6 +56,8 @@ def draw(
         check_level(running.level),
     )
     count = require_count("-n", options.number(draws), 1)
+    copies = 16 if output.as_json and not summary else 3 if summary or output != Output() else 1
+    require_memory("The draws", copies * count * len(marginals(law)), "Lower -n.")
     values = api.draw(law, count, method=method, rng=chosen, workers=running.workers)
     columns = values.reshape(count, -1)
 

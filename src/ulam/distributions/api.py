@@ -16,7 +16,7 @@ from ulam.distributions.custom import FromQuantiles
 from ulam.distributions.multivariate import Multivariate, MultivariateNormal
 from ulam.distributions.reading import Drawable, as_distribution
 from ulam.distributions.recipes import BATCH, UNIFORMS, Stream, padded
-from ulam.engine import memory
+from ulam.engine.memory import require_memory
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import Rng, choose_seed, key_of
 from ulam.errors import InputError, require_choice, require_count
@@ -72,7 +72,7 @@ def draw(
     shape = _shape(size)
     columns = law.mean.shape if isinstance(law, Multivariate) else ()
     count, width = math.prod(shape), math.prod(columns)
-    require_memory(count * width, "Draw fewer at a time, or use ulam.propagate, which keeps none.")
+    require_memory("The draws", count * width, "Draw fewer, or propagate, which keeps none.")
     length = padded(count)
     out = empty_lanes(length * width // LANES, dtype=np.int64 if law.is_whole else np.float64)
     out = out.reshape(length, *columns)
@@ -117,10 +117,6 @@ def _fill(law: Drawable, method: str, key: int, out: NDArray[Any], block: range)
             law.fill(stream, tile)
         if needs_copy:
             part[...] = tile.T
-
-
-def require_memory(numbers_kept: int, remedy: str) -> None:
-    memory.require_memory("The draws", numbers_kept, remedy)
 
 
 def box_muller(u: ArrayLike, v: ArrayLike) -> tuple[Floats, Floats]:

@@ -36,6 +36,8 @@ ExecutorLike: TypeAlias = Executor | DaskClient
 Block = TypeVar("Block")
 Summary = TypeVar("Summary")
 
+MAX_WORKERS = 10_000
+
 # Enough queued blocks that no worker waits, and few enough that memory stays bounded.
 _BLOCKS_AHEAD_PER_WORKER = 4
 _ENOUGH_BLOCKS, _MOST_ENLARGEMENT = 1024, 32
@@ -96,8 +98,10 @@ class Scheduler:
 
     def __post_init__(self) -> None:
         whole = isinstance(self.workers, numbers.Integral)
-        if self.workers is not None and not (whole and self.workers >= 1):
-            raise InputError(f"workers must be a whole number from 1 up, not {self.workers!r}.")
+        if self.workers is not None and not (whole and 1 <= self.workers <= MAX_WORKERS):
+            raise InputError(
+                f"workers must be a whole number from 1 to {MAX_WORKERS:,}, not {self.workers!r}."
+            )
         executor = self.executor
         if executor is not None and (isinstance(executor, type) or not hasattr(executor, "submit")):
             raise InputError(

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from ulam.engine.memory import require_memory
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import Rng, choose_seed
 from ulam.errors import InputError, listed
@@ -108,6 +109,8 @@ def fit(
     else:
         raise InputError("Call fit(formula, table), or fit(model, x, y) with a function model.")
     _require_enough_rows(experiment)
+    slopes = len(experiment.y) * len(experiment.parameters.free)
+    require_memory("The Jacobian", 3 * slopes, "Fit fewer rows, or fewer parameters.")
     return Fit.of(Fitted(experiment, dict(derive or {})), level, seed, scheduler).warned()
 
 

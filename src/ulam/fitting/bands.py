@@ -80,7 +80,6 @@ class Band:
         return BandAt(self, row)
 
 
-@stored("band-interval")
 @dataclass(frozen=True, eq=False)
 class BandAt:
     band: Band

@@ -1,10 +1,11 @@
 """The bootstrap of a fit."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 
-from ulam.arrays import Flags, Floats
+from ulam.arrays import Floats
 from ulam.engine.scheduler import split
 from ulam.engine.seeds import key_of
 from ulam.engine.vector import LANES
@@ -13,7 +14,7 @@ from ulam.fitting.bootstrap_result import FitBootstrap
 from ulam.fitting.influence import Influence
 from ulam.fitting.jackknife import leave_outs
 from ulam.fitting.noise import Misfit
-from ulam.fitting.refits import Refits, Refitted
+from ulam.fitting.refits import Refits
 from ulam.fitting.resampled import result_fields
 from ulam.fitting.result import Fit
 from ulam.fitting.sandwich import errors_at
@@ -32,6 +33,7 @@ from ulam.statistics.intervals import StretchedPercentile
 # In standard errors: a hundredth of the Monte Carlo error of an interval's end.
 _TOLERANCE = 1e-4
 _CELLS_PER_BLOCK = 2**17
+_FEWEST_FOR_A_PARTIAL_RESULT = 20
 # The residuals of a series shorter than this cannot show how long its memory is.
 _MEMORIES_NEEDED = 12
 
@@ -42,7 +44,7 @@ class _Block:
     scheme: Scheme
     key: int
 
-    def __call__(self, resamples: range) -> Refitted:
+    def __call__(self, resamples: range) -> Floats:
         return self.refits(*self.scheme.draw(self.key, resamples), wanted=len(resamples))
 
 
@@ -62,30 +64,41 @@ def bootstrap_fit(
             f"There is no studentized interval for the {scheme} bootstrap of this noise, whose "
             "resamples have no simple errors of their own. Use interval='auto'."
         )
-    return _Run(fit, fit.resample_count(n_resamples), scheme, seed, is_simulated).result(interval)
+    count, key = fit.resample_count(n_resamples), key_of(seed)
+    drawing = scheme_for(scheme, fit.fitted, key)
 
+    def so_far(solution: Solution, moves: Floats) -> FitBootstrap | None:
+        """The other intervals would need further refits."""
+        if len(moves) < _FEWEST_FOR_A_PARTIAL_RESULT:
+            return None
+        replicates = _Replicates(fit, scheme, drawing, seed, solution, moves)
+        return replicates.result("auto" if interval == "auto" else "percentile")
 
-class _Run:
-    def __init__(self, fit: Fit, count: int, name: str, seed: int, is_simulated: bool) -> None:
-        self.fit, self.fitted, self.count, self.seed = fit, fit.fitted, count, seed
-        self.name, self.is_simulated = name, is_simulated
-        self.scheme = scheme_for(name, self.fitted, key_of(seed))
-        self.moves, (self.solution, self.solved) = self.fitted.solution.refitted(self._refit)
-        self.gradients = self.fitted.quantities.gradients(self.solution.optimum.point[None])[0]
-        self.influence = Influence(self.solution)
-
-    def _refit(self, solution: Solution) -> tuple[Floats, tuple[Solution, Flags]]:
-        refits = Refits.of(
-            solution, self.count, _TOLERANCE, self.scheme.typical, simulated=self.is_simulated
-        )
-        blocks = self.fit.scheduler.run(
-            _Block(refits, self.scheme, key_of(self.seed)),
-            refits.blocks(self.count),
+    def refit(solution: Solution) -> tuple[Floats, _Replicates]:
+        refits = Refits.of(solution, count, _TOLERANCE, drawing.typical, simulated=is_simulated)
+        moves = fit.scheduler.collect(
+            _Block(refits, drawing, key),
+            refits.blocks(count),
             label="Bootstrap",
             threads_help=refits.threads_help,
+            partial=functools.partial(so_far, solution),
         )
-        moves, solved = map(np.concatenate, zip(*blocks, strict=True))
-        return moves if solved.all() else moves[solved], (solution, solved)
+        replicates = _Replicates(fit, scheme, drawing, seed, solution, moves)
+        return replicates.moves, replicates
+
+    return fit.fitted.solution.refitted(refit)[1].result(interval)
+
+
+class _Replicates:
+    def __init__(
+        self, fit: Fit, name: str, scheme: Scheme, seed: int, solution: Solution, moves: Floats
+    ) -> None:
+        self.fit, self.fitted, self.solution = fit, fit.fitted, solution
+        self.name, self.scheme, self.seed = name, scheme, seed
+        self.count, self.solved = len(moves), ~np.isnan(moves[:, 0])
+        self.moves = np.asfortranarray(moves if self.solved.all() else moves[self.solved])
+        self.gradients = self.fitted.quantities.gradients(solution.optimum.point[None])[0]
+        self.influence = Influence(solution)
 
     def result(self, interval: str) -> FitBootstrap:
         fit, values, dropped = self.fit, self.fit.values, self.count - len(self.moves)

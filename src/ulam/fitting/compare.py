@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ulam.engine.codec import stored
+from ulam.engine.journal import RunError
 from ulam.errors import InputError, require_choice
+from ulam.fitting.checks import CHI2_ALARM
 from ulam.fitting.counts import Counts
 from ulam.fitting.jackknife import jackknife_fit
 from ulam.fitting.of_fit import OfFit
@@ -76,13 +78,16 @@ class FitComparison(OfFit, Comparison):
 
 
 def compare_errors(
-    fit: Fit, methods: Sequence[str] | str | None, settings: Settings
+    fit: Fit, methods: Any, n_resamples: int | None, priors: Any, seed: int
 ) -> FitComparison:
+    settings = Settings(n_resamples, seed, priors)
     names, is_chosen = _chosen(fit, methods, settings)
     results, notes = {}, []
     for name in names:
         try:
             results[name] = METHODS[name](fit, settings)
+        except RunError:
+            raise
         except InputError as refusal:
             if is_chosen or (name == "posterior" and settings.priors):
                 raise
@@ -132,8 +137,10 @@ def _favourites(fit: Fit, results: Mapping[str, Result]) -> dict[str, str]:
         where = "a value on a bound" if fit.names_on_bounds else "counts that fall to zero"
         return dict.fromkeys(["profile", "covariance"], f"Resampling fails for {where}.")
     if not fit.trusts_sigma:
-        reason = f"It takes the errors from the scatter, which exceeds {noise.source}."
-        return {} if fit.p_value is None else {"bootstrap": reason}
+        if fit.p_value is None:
+            return {}
+        verb = "exceeds" if fit.p_value < CHI2_ALARM else "may exceed"
+        return {"bootstrap": f"It takes the errors from the scatter, which {verb} {noise.source}."}
     exact = results.get("profile") or results.get("bootstrap") or fit
     is_linear = fit.fitted.solution.optimum.is_linear and not fit.fitted.derive
     if is_linear or (_agree(fit, exact) and not isinstance(noise, Counts)):

@@ -1,4 +1,4 @@
-"""Each method's real coverage on the user's own design, by repeating the experiment in silico."""
+"""Each method's real coverage on the user's own design, by simulating the experiment."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ulam.engine.scheduler import Scheduler, split
 from ulam.engine.seeds import key_of
 from ulam.engine.vector import LANES
 from ulam.errors import InputError, listed, require_count
-from ulam.fitting.compare import METHODS, Settings, compare_errors
+from ulam.fitting.compare import METHODS, FitComparison, Settings, compare_errors
 from ulam.fitting.fitted import Fitted
 from ulam.fitting.rehearsal import Rehearsal
 from ulam.fitting.result import Fit
@@ -111,23 +111,42 @@ class _Trials:
 
 
 def coverage_of(
-    fit: Fit, n_trials: int | None, methods: Any, sigma: Any, settings: Settings
+    fit: Fit,
+    n_trials: int | None,
+    methods: Any,
+    sigma: Any,
+    n_resamples: int | None,
+    priors: Any,
+    seed: int,
 ) -> Coverage:
     if n_trials is None:
         n_trials = min(1000, max(200, _ROWS_OVER_ALL_TRIALS // fit.n))
     count = require_count("n_trials", n_trials, 20, MAX_TRIALS)
-    rehearsal = Rehearsal.of(fit, sigma, key_of(settings.seed))
-    usual = compare_errors(fit, methods, settings)
-    trial = settings._replace(n_resamples=settings.n_resamples or _RESAMPLES, is_trial=True)
-    blocks = fit.scheduler.run(
+    rehearsal = Rehearsal.of(fit, sigma, key_of(seed))
+    # Its results are no part of this one, and must not be taken for it from a checkpoint.
+    unrecorded = dataclasses.replace(fit.scheduler, journal=None)
+    usual = compare_errors(
+        dataclasses.replace(fit, scheduler=unrecorded), methods, n_resamples, priors, seed
+    )
+    trial = Settings(n_resamples or _RESAMPLES, seed, priors, is_trial=True)
+    result_of = functools.partial(_counted, fit, rehearsal, usual, seed)
+    ends = fit.scheduler.collect(
         _Trials(rehearsal, list(usual.methods), fit.level, trial),
         split(count, LANES, LANES),
         label="Coverage",
         # A trial of few rows is mostly Python.
         threads_help=fit.n > 500 and fit.fitted.curve.program is not None,
+        partial=result_of,
     )
+    return result_of(ends)
+
+
+def _counted(
+    fit: Fit, rehearsal: Rehearsal, usual: FitComparison, seed: int, ends: Floats
+) -> Coverage:
+    count = len(ends)
     varying = [k for k, estimate in enumerate(fit) if estimate.remark != "fixed"]
-    ends, truth = np.concatenate(list(blocks))[:, :, varying], fit.values[varying]
+    ends, truth = ends[:, :, varying], fit.values[varying]
     hits = ((ends[..., 0] <= truth) & (truth <= ends[..., 1])).sum(axis=0)
     widths = np.median(np.nan_to_num(np.diff(ends)[..., 0], nan=math.inf, posinf=math.inf), axis=0)
     shared: dict[str, Any] = {
@@ -136,9 +155,9 @@ def coverage_of(
         "heading": fit.heading,
         "method": (
             f"How often {percent(fit.level)} intervals held the truth, in {count} repeats of the "
-            f"fitted model with {rehearsal.description}; seed {settings.seed}."
+            f"fitted model with {rehearsal.description}; seed {seed}."
         ),
-        "seed": settings.seed,
+        "seed": seed,
         "fingerprint": fit.fingerprint,
     }
     names = [fit.names[k] for k in varying]

@@ -30,6 +30,8 @@ class Fitted:
     """None for a function that was lost in saving."""
     function: Function | None = None
     """The curve's, if it has been traced already."""
+    answer: Floats | None = None
+    """The best fit, if it was found before and saved."""
 
     @functools.cached_property
     def first(self) -> Solution:
@@ -42,8 +44,9 @@ class Fitted:
 
     @functools.cached_property
     def solution(self) -> Solution:
-        experiment = self.experiment.starting_at(self.first.optimum.point)
-        restated = experiment.noise.restated(experiment, self.curve, self.first.optimum.point)
+        start = self.first.optimum.point if self.answer is None else self.answer
+        experiment = self.experiment.starting_at(start)
+        restated = experiment.noise.restated(experiment, self.curve, start)
         if restated is None:
             return self.first
         return Solution.of(experiment.as_least_squares(*restated, np.ones(len(experiment.y))))
@@ -63,7 +66,7 @@ class Fitted:
 
     @property
     def point(self) -> Floats:
-        return self.solution.optimum.point
+        return self.solution.optimum.point if self.answer is None else self.answer
 
     @functools.cached_property
     def residuals(self) -> Floats:
@@ -168,7 +171,7 @@ class _Saved(NamedTuple):
     def of(cls, fitted: Fitted) -> _Saved:
         experiment, is_formula = fitted.experiment, fitted.experiment.curve.formula is not None
         return cls(
-            experiment.starting_at(fitted.point) if experiment.curve.is_callable else experiment,
+            experiment.starting_at(fitted.point),
             {name: d if isinstance(d, str) else None for name, d in fitted.derive.items()},
             fitted.residuals,
             fitted.scatter,
@@ -177,7 +180,7 @@ class _Saved(NamedTuple):
         )
 
     def restored(self) -> Fitted:
-        fitted = Fitted(self.experiment, self.derive)
+        fitted = Fitted(self.experiment, self.derive, answer=self.experiment.parameters.start)
         vars(fitted).update(residuals=self.residuals, scatter=self.scatter, factor=self.factor)
         if self.outline is not None:
             vars(fitted).update(outline=(self.outline, None))

@@ -11,6 +11,7 @@ import numpy as np
 
 from ulam.arrays import Flags, Floats, Integers
 from ulam.engine.linalg import inverse, norms, product
+from ulam.engine.memory import require_memory
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.vector import LANES
 from ulam.errors import InputError
@@ -19,10 +20,10 @@ from ulam.fitting.result import Fit
 from ulam.fitting.solution import Solution
 from ulam.resampling.leave_outs import LeaveOuts
 from ulam.resampling.results import Jackknife
-from ulam.resampling.summaries import summarise_jackknife
+from ulam.resampling.summaries import COPIES, summarise_jackknife
 
 if TYPE_CHECKING:
-    from ulam.fitting.refits import Refits, Refitted
+    from ulam.fitting.refits import Refits
 
 MAX_ROWS_REFITTED = 1000
 
@@ -36,7 +37,8 @@ _LONG_STEP = 0.15
 _FULL_LEVERAGE = 0.999
 
 
-def jackknife_fit(fit: Fit) -> Jackknife:
+def jackknife_fit(fit: Fit, seed: int | None = None) -> Jackknife:
+    """It takes a seed as the other methods do, but nothing in it is random."""
     left, solution = leave_outs(fit)
     summary = summarise_jackknife(fit.names, fit.values, left, fit.level)
     method = f"Jackknife errors; Student's t, {fit.n - 1} dof."
@@ -48,6 +50,7 @@ def leave_outs(fit: Fit) -> tuple[LeaveOuts, Solution]:
     """With the solution that gave them, which is untraced if the graph failed on the way."""
     if reason := fit.fitted.experiment.noise.refusals.get("jackknife"):
         raise InputError(f"There is no jackknife, as {reason}.")
+    require_memory("The leave-outs", COPIES * fit.n * len(fit), "Use the bootstrap.")
     moves, solution = fit.fitted.solution.refitted(lambda s: (_leave_each_out(s, fit.scheduler), s))
     shifts = fit.fitted.quantities.shifts(fit.fitted.solution.optimum.point, moves)
     return LeaveOuts(shifts, np.array([fit.n])), solution
@@ -101,7 +104,7 @@ def _inverse_hessian(solution: Solution, free: Flags) -> Floats:
 class _Without:
     refits: "Refits"
 
-    def __call__(self, rows: Integers) -> "Refitted":
+    def __call__(self, rows: Integers) -> Floats:
         counts = np.ones((-(-len(rows) // LANES), len(self.refits.design.y), LANES), np.uint8)
         groups, lanes = np.divmod(np.arange(len(rows)), LANES)
         counts[groups, rows, lanes] = 0
@@ -113,11 +116,10 @@ def _refit_without(rows: Integers, solution: Solution, scheduler: Scheduler) -> 
 
     refits = Refits.of(solution, len(rows), _TOLERANCE, solution.unit(solution.scatter))
     blocks = [rows[part.start : part.stop] for part in refits.blocks(len(rows))]
-    results = scheduler.run(
+    shifts = scheduler.collect(
         _Without(refits), blocks, label="Jackknife", threads_help=refits.threads_help
     )
-    shifts, solved = map(np.concatenate, zip(*results, strict=True))
-    if not solved.all():
-        place = solution.model.observations.place(rows[solved.argmin()])
+    if (failed := np.isnan(shifts[:, 0])).any():
+        place = solution.model.observations.place(rows[failed.argmax()])
         raise InputError(f"There is no jackknife, as the fit has no unique answer without {place}.")
     return shifts

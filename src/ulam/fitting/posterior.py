@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from ulam.arrays import Floats
 from ulam.engine.codec import stored
 from ulam.engine.linalg import norms, product, triangular_factor
-from ulam.errors import InputError, UnreliableResultWarning, listed
+from ulam.errors import InputError, listed, require_count
 from ulam.fitting.fitted import Fitted
 from ulam.fitting.of_fit import OfFit
 from ulam.fitting.prediction import Spread
 from ulam.fitting.priors import Prior, read_priors
 from ulam.functions.function import Function
-from ulam.mcmc.api import sample
 from ulam.mcmc.result import Samples, convergence_problems, fields_of
+from ulam.mcmc.sampling import MAX_KEPT_VALUES, Request, run_chains
+from ulam.mcmc.target import Target
 from ulam.results.result import Problem
 from ulam.statistics.convergence import diagnose
 
@@ -41,28 +42,41 @@ class Posterior(OfFit, Samples):
         return Spread(self, math.inf, self.draws.reshape(-1, len(self)))
 
 
-def posterior_of(fit: Fit, given: Any, ess: float, seed: int) -> Posterior:
+def posterior_of(fit: Fit, priors: Any, ess: float, seed: int) -> Posterior:
     fitted, parameters = fit.fitted, fit.fitted.experiment.parameters
     if fitted.is_exact:
         raise InputError("There is no posterior, as the model fits exactly. Give sigma.")
     fitted.solution.require_repeatable()
     noise = [] if fitted.experiment.noise.is_known else [_unused("sigma", fit.names)]
-    priors = read_priors(given, [*parameters.free, *noise])
-    density = _Density.of(fitted, [*parameters.free, *noise], priors)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UnreliableResultWarning)
-        run = sample(
-            density,
-            density.start,
-            bounds=density.near_bounds.T.tolist(),
-            names=density.names,
-            ess=ess,
-            compile=fitted.solution.problem.function.program is not None,
-            rng=seed,
-            workers=fit.scheduler.workers,
-            progress=fit.scheduler.progress,
-            executor=fit.scheduler.executor,
-        )
+    names = [*parameters.free, *noise]
+    density = _Density.of(fitted, names, read_priors(priors, names))
+    target = Target.of(
+        density,
+        density.start,
+        density.near_bounds.T.tolist(),
+        density.names,
+        (),
+        vectorized=False,
+        compile=fitted.solution.problem.function.program is not None,
+    )
+    request = Request(
+        require_count("ess", ess, 1, MAX_KEPT_VALUES // target.size),
+        draws=None,
+        chains=None,
+        method="auto",
+        temper=False,
+        observers={},
+        level=fit.level,
+        # A width's other sign, or a phase's next turn, is the same fit again.
+        is_local=True,
+        restate=functools.partial(_restated, fit, density),
+    )
+    return cast(Posterior, run_chains(target, request, seed, fit.scheduler))
+
+
+def _restated(fit: Fit, density: _Density, run: Samples) -> Posterior:
+    fitted, parameters = fit.fitted, fit.fitted.experiment.parameters
+    priors, noise = density.priors, density.names[len(parameters.free) :]
     moves = product(run.draws.reshape(-1, len(density.names)), density.axes.T)
     size = len(fitted.point)
     values = fit.values + fitted.quantities.shifts(fitted.point, moves[:, :size])
@@ -87,7 +101,7 @@ def posterior_of(fit: Fit, given: Any, ess: float, seed: int) -> Posterior:
     return Posterior(
         **fields,
         method=f"Posterior with {_described(priors, parameters.free, noise)}. {run.method}",
-        seed=seed,
+        seed=run.seed,
         fitted=fitted,
         draws=series.transpose(1, 2, 0),
         observed={},
@@ -150,14 +164,13 @@ class _Density:
     def __call__(self, z: Any) -> Any:
         moves = self.axes @ z
         point, size = self.centre + moves, self.misfit.size
-        total = -0.5 * self.misfit([moves[k] for k in range(size)], point)
-        values = {name: point[k] for k, name in enumerate(self.names)}
+        total = -0.5 * self.misfit(moves[:size], point)
         if len(self.names) > size:
             ratio = point[size] / self.centre[size]
             has_prior = any(self.names[size] in prior.names for prior in self.priors)
             total = (total - 0.5 * self.misfit.least) / ratio**2 + 0.5 * self.misfit.least
             total = total - (self.misfit.rows + (not has_prior)) * np.log(ratio)
-        total = total + sum(prior.log_density(values) for prior in self.priors)
+        total = total + sum(prior.log_density(point, self.names) for prior in self.priors)
         is_walled = np.isfinite(self.bounds) & np.isinf(self.near_bounds)
         if is_walled.any():
             outside = np.sum((point < self.bounds[0]) | (point > self.bounds[1]))
@@ -207,9 +220,9 @@ class _Misfit:
         slopes = np.linalg.inv(optimum.basis) / unit
         return dataclasses.replace(whole, function=None, y=pulls, weights=slopes)
 
-    def __call__(self, moves: Sequence[Any], point: Any) -> Any:
+    def __call__(self, moves: Any, point: Any) -> Any:
         if self.function is None:
-            steps = self.weights @ np.stack(moves)
+            steps = self.weights @ moves
             return np.sum(steps * (steps - 2 * self.y))
         values = self.function.within([point[k] for k in range(self.size)])
         return np.sum(np.square((self.y - values) * self.weights)) - self.least

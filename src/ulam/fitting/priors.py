@@ -22,10 +22,9 @@ class Prior:
     def support(self) -> tuple[float, float]:
         return self.law.support if isinstance(self.law, Distribution) else (-math.inf, math.inf)
 
-    def log_density(self, values: Mapping[str, Any]) -> Any:
-        if isinstance(self.law, Distribution):
-            return self.law.logpdf(values[self.names[0]])
-        return self.law.logpdf(np.stack([values[name] for name in self.names]))
+    def log_density(self, point: Any, names: Sequence[str]) -> Any:
+        places = [names.index(name) for name in self.names]
+        return self.law.logpdf(point[places[0] if isinstance(self.law, Distribution) else places])
 
     def __str__(self) -> str:
         return f"{', '.join(self.names)} ~ {self.law!r}"

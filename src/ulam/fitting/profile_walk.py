@@ -122,7 +122,7 @@ class Walk:
 
     def _walk(self, reach: float) -> float | None:
         """Add nodes until χ² has risen far enough. Gives the quantity's limit if it never does."""
-        step, heading, room = 0.8 * self.error, self.heading, abs(self.bound - self.value)
+        step, heading, room = 0.4 * self.error, self.heading, abs(self.bound - self.value)
         for _ in range(_MAX_SOLVES):
             last = self.nodes[-1]
             if last.deviate >= reach:
@@ -133,12 +133,16 @@ class Walk:
                 break
             rise = max(0.8, 0.4 * last.deviate)
             step = min(step, (room - last.distance) * 1.1)
+            # Stop just short of zero first: a step over it could leap a pole, as in exp(-t/tau).
+            to_zero = -self.way * self.value - last.distance
+            if 0.01 * abs(self.value) < to_zero < step:
+                step = to_zero * (1 - 1e-6)
             node = self._solve(last.distance + step, step, last.point + step * heading, last.point)
             gained = node.distance - last.distance
             if gained > 1e-6 * step and node.deviate <= last.deviate + 2.5 * rise:
                 self.nodes.append(node)
                 heading = (node.point - last.point) / gained
-                step = gained * rise / max(node.deviate - last.deviate, rise / 4)
+                step = max(gained * rise / max(node.deviate - last.deviate, rise / 4), 0.1 * step)
             elif (step := step / 3) < 1e-5 * max(last.distance, 1e-3 * self.error):
                 # A wall: the model ends here, or a derived quantity can go no further.
                 return self.value + self.way * last.distance

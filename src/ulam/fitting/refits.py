@@ -7,11 +7,11 @@ import dataclasses
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ulam.arrays import Flags, Floats
+from ulam.arrays import Floats
 from ulam.engine.lanes import empty_lanes
 from ulam.engine.linalg import product
 from ulam.engine.scheduler import split
@@ -26,12 +26,6 @@ from ulam.resampling.sums import by_resample, product_sums, weighted_sums
 # With fewer rows than this over all refits, NumPy has finished before the compiler would.
 _ROWS_THAT_REPAY_COMPILING = 20_000
 _NUMPY_CALL_IN_ROWS = 100
-
-
-class Refitted(NamedTuple):
-    shifts: Floats
-    """From the full fit, of shape (refits, parameters)."""
-    solved: Flags
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +85,11 @@ class Refits:
 
     def __call__(
         self, counts: Any = None, residuals: Any = None, inputs: Any = None, *, wanted: int
-    ) -> Refitted:
-        """Refit for one of the three kinds of `Resamples`."""
+    ) -> Floats:
+        """For one of the three kinds of `Resamples`: each refit's shift from the full fit.
+
+        A refit with no unique answer has NaN.
+        """
         size, rows, groups = len(self.design.point), len(self.design.y), -(-wanted // LANES)
         if counts is not None:
             starts = product_sums(counts, self.design.columns)
@@ -119,7 +116,7 @@ class Refits:
                 self.design, pointer, counts, residuals, inputs, starts, room, shifts, solved
             ):
                 raise failure.error
-        return Refitted(by_resample(shifts, wanted).T, solved.ravel()[:wanted] > 0)
+        return np.where(solved.ravel()[:wanted] > 0, by_resample(shifts, wanted), np.nan).T
 
     def _sums_for(self, residuals: Any) -> Any:
         """With every row counted once, the normal matrix at the full fit is the identity."""

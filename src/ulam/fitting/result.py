@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -11,20 +10,23 @@ from numpy.typing import ArrayLike
 
 from ulam.arrays import Floats
 from ulam.engine.codec import stored
-from ulam.engine.scheduler import Scheduler
-from ulam.engine.seeds import Rng, choose_seed
+from ulam.engine.files import FilePath
+from ulam.engine.scheduler import ExecutorLike, Scheduler
+from ulam.engine.seeds import Rng
 from ulam.fitting.checks import CHI2_TRUST, fit_notes, fit_problems
 from ulam.fitting.correlated import Correlated
 from ulam.fitting.fitted import Fitted
 from ulam.fitting.of_fit import FIT_TITLE, OfFit
+from ulam.functions.identity import identity_of
 from ulam.resampling.summaries import resample_count
 from ulam.results.estimate import Estimate, finite_or_none
 from ulam.results.level import check_level
 from ulam.results.result import Figures, Problem
+from ulam.results.resumable import R, resumable
 from ulam.statistics.intervals import Clipped, Student
 
 if TYPE_CHECKING:
-    from collections.abc import Collection, Mapping, Sequence
+    from collections.abc import Callable, Collection, Mapping, Sequence
 
     from ulam.fitting.bootstrap_result import FitBootstrap
     from ulam.fitting.compare import FitComparison
@@ -129,7 +131,8 @@ class Fit(OfFit):
         rng: Rng = None,
         workers: int | None = None,
         progress: bool | None = None,
-        executor: Executor | None = None,
+        executor: ExecutorLike | None = None,
+        checkpoint: FilePath | None = None,
     ) -> FitBootstrap:
         """Refit resampled data.
 
@@ -150,11 +153,14 @@ class Fit(OfFit):
             By default the fit's own.
         executor
             Runs the blocks of resamples in place of threads, with the same result.
+        checkpoint
+            A file in which to keep the progress. Repeating the call goes on from it.
         """
         from ulam.fitting.bootstrap import bootstrap_fit
 
         fit = self._with_options(level, workers, progress, executor)
-        return bootstrap_fit(fit, n_resamples, scheme, interval, self._seed(rng)).warned()
+        options = {"n_resamples": n_resamples, "scheme": scheme, "interval": interval}
+        return fit._run(bootstrap_fit, options, rng, checkpoint)
 
     def jackknife(
         self,
@@ -162,12 +168,14 @@ class Fit(OfFit):
         level: float | None = None,
         workers: int | None = None,
         progress: bool | None = None,
-        executor: Executor | None = None,
+        executor: ExecutorLike | None = None,
+        checkpoint: FilePath | None = None,
     ) -> Jackknife:
         """Refit without each row in turn, in time linear in the rows."""
         from ulam.fitting.jackknife import jackknife_fit
 
-        return jackknife_fit(self._with_options(level, workers, progress, executor)).warned()
+        fit = self._with_options(level, workers, progress, executor)
+        return fit._run(jackknife_fit, {}, 0, checkpoint)
 
     def profile(
         self,
@@ -175,7 +183,7 @@ class Fit(OfFit):
         level: float | None = None,
         workers: int | None = None,
         progress: bool | None = None,
-        executor: Executor | None = None,
+        executor: ExecutorLike | None = None,
     ) -> Profile:
         """Δχ² intervals: the range of each quantity in which χ², refitted, rises by less than 1.
 
@@ -195,7 +203,8 @@ class Fit(OfFit):
         rng: Rng = None,
         workers: int | None = None,
         progress: bool | None = None,
-        executor: Executor | None = None,
+        executor: ExecutorLike | None = None,
+        checkpoint: FilePath | None = None,
     ) -> Posterior:
         """Sample the posterior around the best fit. Unknown noise is a parameter, ``"sigma"``.
 
@@ -210,7 +219,7 @@ class Fit(OfFit):
         from ulam.fitting.posterior import posterior_of
 
         fit = self._with_options(level, workers, progress, executor)
-        return posterior_of(fit, priors, ess, self._seed(rng)).warned()
+        return fit._run(posterior_of, {"priors": priors, "ess": ess}, rng, checkpoint)
 
     def compare(
         self,
@@ -222,7 +231,8 @@ class Fit(OfFit):
         rng: Rng = None,
         workers: int | None = None,
         progress: bool | None = None,
-        executor: Executor | None = None,
+        executor: ExecutorLike | None = None,
+        checkpoint: FilePath | None = None,
     ) -> FitComparison:
         """Set several kinds of error side by side, and recommend one.
 
@@ -234,10 +244,11 @@ class Fit(OfFit):
             ``"posterior"``. By default the profile runs only where it could be the best, and the
             posterior only with `priors`.
         """
-        from ulam.fitting.compare import Settings, compare_errors
+        from ulam.fitting.compare import compare_errors
 
         fit = self._with_options(level, workers, progress, executor)
-        return compare_errors(fit, methods, Settings(n_resamples, self._seed(rng), priors)).warned()
+        options: dict[str, Any] = {"methods": methods, "n_resamples": n_resamples, "priors": priors}
+        return fit._run(compare_errors, options, rng, checkpoint)
 
     def check_coverage(
         self,
@@ -251,7 +262,8 @@ class Fit(OfFit):
         rng: Rng = None,
         workers: int | None = None,
         progress: bool | None = None,
-        executor: Executor | None = None,
+        executor: ExecutorLike | None = None,
+        checkpoint: FilePath | None = None,
     ) -> Coverage:
         """Repeat the experiment from the fitted model, and count how often each method is right.
 
@@ -267,12 +279,12 @@ class Fit(OfFit):
         n_resamples
             In each trial's bootstraps; 499 by default.
         """
-        from ulam.fitting.compare import Settings
         from ulam.fitting.coverage import coverage_of
 
         fit = self._with_options(level, workers, progress, executor)
-        settings = Settings(n_resamples, self._seed(rng), priors)
-        return coverage_of(fit, n_trials, methods, sigma, settings).warned()
+        options: dict[str, Any] = {"methods": methods, "n_resamples": n_resamples, "priors": priors}
+        options |= {"n_trials": n_trials, "sigma": sigma}
+        return fit._run(coverage_of, options, rng, checkpoint)
 
     def figures(self) -> Figures:
         return {FIT_TITLE: self.plot_fit}
@@ -281,7 +293,7 @@ class Fit(OfFit):
         # A covariance matrix makes each row of a nonlinear refit cost a pass over them all.
         is_dear = isinstance(self.fitted.experiment.noise, Correlated)
         is_dear &= not self.fitted.solution.optimum.is_linear
-        return resample_count(requested, self.n * (1 + is_dear * self.n // 4))
+        return resample_count(requested, self.n * (1 + is_dear * self.n // 4), len(self))
 
     def passed_on(
         self, problems: Sequence[Problem], notes: Sequence[str] = (), overcome: Collection[str] = ()
@@ -300,15 +312,38 @@ class Fit(OfFit):
         quality = {"chi2": finite_or_none(self.chi2), "dof": self.dof, "p_value": self.p_value}
         return super().to_dict() | quality
 
-    def _seed(self, rng: Rng) -> int:
-        return choose_seed(self.seed if rng is None else rng)
+    def _run(
+        self,
+        method: Callable[..., R],
+        options: dict[str, Any],
+        rng: Rng,
+        checkpoint: FilePath | None,
+    ) -> R:
+        def run(seed: int, scheduler: Scheduler) -> R:
+            return method(dataclasses.replace(self, scheduler=scheduler), seed=seed, **options)
+
+        def identity() -> dict[str, Any]:
+            fitted, parameters = self.fitted, self.fitted.experiment.parameters
+            return {
+                "the tool": method.__name__,
+                "the data": self.data_hash,
+                "the noise": type(fitted.experiment.noise).__name__,
+                **identity_of(fitted.curve, fitted.point[None]),
+                "the best fit": (self.names, self.values, self.errors),
+                "the bounds": (parameters.low, parameters.high),
+                "level": self.level,
+                **options,
+            }
+
+        chosen = self.seed if rng is None else rng
+        return resumable(run, self.scheduler, checkpoint, chosen, identity).warned()
 
     def _with_options(
         self,
         level: float | None,
         workers: int | None,
         progress: bool | None,
-        executor: Executor | None,
+        executor: ExecutorLike | None,
     ) -> Fit:
         level = self.level if level is None else check_level(level)
         scheduler = Scheduler(

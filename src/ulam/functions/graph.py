@@ -139,6 +139,15 @@ class Program:
         return [getattr(node.attribute, "__name__", node.op) for node in opaque]
 
     @functools.cached_property
+    def spent(self) -> list[list[int]]:
+        """For each node, those whose values nothing needs after it."""
+        last_uses = {arg: k for k, node in enumerate(self.nodes) for arg in node.args}
+        spent: list[list[int]] = [[] for _ in self.nodes]
+        for position in last_uses.keys() - {*self.outputs, self.guard}:
+            spent[last_uses[position]].append(position)
+        return spent
+
+    @functools.cached_property
     def lengths(self) -> list[int]:
         """The distinct array lengths, which compiled code reads at run time."""
         return list(dict.fromkeys(n.length for n in self.nodes if n.length is not None))

@@ -41,7 +41,7 @@ def evaluate(
     for start in range(0, len(wanted), TILE_ROWS) if is_tiled else [0]:
         part = slice(start, start + TILE_ROWS) if is_tiled else ALL_ROWS
         tile = slice(wanted[part].start, wanted[part].stop, wanted.step) if is_tiled else rows
-        values = node_values(program, points, tile)
+        values = node_values(program, points, tile, keep=False)
         if guarded and program.guard is not None and np.any(values[program.guard]):
             raise GraphMismatch(GUARD_REASON)
         for slot, position in enumerate(program.outputs):
@@ -91,7 +91,12 @@ def _inherited_error(node: Node, value: Any, args: list[Any], errors: list[Any])
 
 
 def node_values(
-    program: Program, points: Floats, rows: slice | Integers = ALL_ROWS, through: int = MAX_NODES
+    program: Program,
+    points: Floats,
+    rows: slice | Integers = ALL_ROWS,
+    through: int = MAX_NODES,
+    *,
+    keep: bool = True,
 ) -> list[Any]:
     """The nodes' values, as far as position `through`. Each point may have rows of its own."""
     values: list[Any] = []
@@ -110,6 +115,8 @@ def node_values(
             else:
                 value = np.float64(node.attribute)
             values.append(value)
+            for position in () if keep else program.spent[len(values) - 1]:
+                values[position] = None  # Or memory would grow with the graph.
     return values
 
 

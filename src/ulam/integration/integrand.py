@@ -11,13 +11,15 @@ from typing import Any
 import numpy as np
 
 from ulam.arrays import Floats
-from ulam.errors import InputError
+from ulam.errors import InputError, require_count
 from ulam.functions.function import Function
 from ulam.functions.identity import identity_of
 from ulam.functions.interpreter import GraphMismatch
 from ulam.functions.operations import OPERATIONS
 from ulam.functions.points import constants_of, function_of_point
 from ulam.integration.domain import Domain
+
+MAX_COMPONENTS = 5000
 
 _CHECKED_POINTS = 4
 _FAR = 25.0
@@ -56,6 +58,7 @@ class Integrand:
             vectorized=vectorized,
             takes_scalar=domain.is_bare_pair,
         )
+        require_count("The number of values that are integrated", users.rows, 1, MAX_COMPONENTS)
         first = users.real_values(point[None])[0]
         if is_condition:
             _require_truth_values(first[None])

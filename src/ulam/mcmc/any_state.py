@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ulam.engine.memory import require_memory
 from ulam.engine.progress import progress_bar
 from ulam.engine.scheduler import split
 from ulam.engine.seeds import Rng, choose_seed
@@ -22,7 +23,7 @@ from ulam.statistics.convergence import diagnose
 
 Function = Callable[..., Any]
 
-_MAX_RECORDS = 2**21
+_MAX_RECORDS, _MAX_OBSERVED = 2**21, 500
 _COMPILED_STEPS_PER_BLOCK, _PYTHON_STEPS_PER_BLOCK = 2**20, 2**13
 
 
@@ -92,11 +93,14 @@ def metropolis(
     steps = require_count("steps", steps, 16, 10**13)
     level, seed = check_level(level), choose_seed(rng)
     chains = require_count("chains", chains, 1, 1024)
-    warmup = steps // 10 if warmup is None else require_count("warmup", warmup, 0, 10**13)
+    most = max(steps, 10**10)
+    warmup = steps // 10 if warmup is None else require_count("warmup", warmup, 0, most)
     every = require_count("every", every, 1, steps // 8)
     thin = math.ceil(steps // every * chains / _MAX_RECORDS)
     stride = every * thin
     names, observers = _observers(observe, start)
+    require_count("The number of observed quantities", len(names), 1, _MAX_OBSERVED)
+    require_memory("The records", 5 * chains * (steps // stride) * len(names), "Raise every.")
     rules = _Rules(log_weight, propose, log_hastings, change, apply, observers)
     is_array = isinstance(start, np.ndarray) and start.dtype != object
     # Compiled code has no deep copy, without which a rejected move would leave its mark.

@@ -1,6 +1,5 @@
 """`ulam.sample`."""
 
-import dataclasses
 import functools
 import numbers
 from collections.abc import Callable, Mapping, Sequence
@@ -10,16 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ulam.engine.files import FilePath
+from ulam.engine.memory import require_memory
 from ulam.engine.scheduler import ExecutorLike, Scheduler
 from ulam.engine.seeds import Rng
 from ulam.errors import InputError, require_choice, require_count
 from ulam.functions.function import Function
 from ulam.functions.identity import identity_of
-from ulam.functions.interpreter import GraphMismatch
 from ulam.functions.points import function_of_point
 from ulam.mcmc.kernel import SAMPLERS
 from ulam.mcmc.result import Samples
-from ulam.mcmc.sampling import FEWEST_DRAWS, MAX_KEPT_VALUES, Request, Run
+from ulam.mcmc.sampling import FEWEST_DRAWS, MAX_KEPT_VALUES, Request, run_chains
 from ulam.mcmc.target import Target
 from ulam.results.level import DEFAULT_LEVEL, check_level
 from ulam.results.resumable import resumable
@@ -108,21 +107,14 @@ def sample(
         },
         level=check_level(level),
     )
-    run = functools.partial(_run, target, request)
+    kept = request.draws * (chains or 16) if request.draws else request.ess
+    copies = 5 * (target.size + len(request.observers)) + 8  # With those of the diagnostics.
+    require_memory("The draws", copies * kept, "Lower draws or ess.")
+    run = functools.partial(run_chains, target, request)
     identity = functools.partial(_identity, target, request)
     return resumable(
         run, Scheduler(workers, progress, executor), checkpoint, rng, identity
     ).warned()
-
-
-@np.errstate(all="ignore")  # Chains on an improper density overflow, and say so.
-def _run(target: Target, request: Request, seed: int, scheduler: Scheduler) -> Samples:
-    try:
-        return Run(target, request, seed, scheduler).result()
-    except GraphMismatch as mismatch:
-        target = dataclasses.replace(target, free=target.free.untraced(str(mismatch)))
-    plain = {name: function.untraced("") for name, function in request.observers.items()}
-    return Run(target, dataclasses.replace(request, observers=plain), seed, scheduler).result()
 
 
 def _identity(target: Target, request: Request) -> dict[str, Any]:

@@ -24,10 +24,15 @@ _STRIDES = np.array([0.0, 0.1, 0.3, 1.0, 3.0])
 
 
 def find_modes(
-    target: Target, log_density: Callable[[Floats], Floats], generator: np.random.Generator
+    target: Target,
+    log_density: Callable[[Floats], Floats],
+    generator: np.random.Generator,
+    is_local: bool,
 ) -> list[Gaussian]:
     """Those that hold a part of the mass worth counting, heaviest first."""
     modes = [laplace(log_density, *_valid_start(target, log_density, generator))]
+    if is_local:
+        return modes
     count = 48 if target.free.program is None else 192
     wide = modes[0].place(
         generator.normal(size=(count, target.size)) * REACH * generator.random((count, 1))

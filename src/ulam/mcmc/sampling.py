@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from ulam.arrays import Floats
+from ulam.engine.memory import require_memory
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import key_of
 from ulam.errors import InputError, listed
 from ulam.functions.function import Function
+from ulam.functions.interpreter import GraphMismatch
 from ulam.mcmc.chains import Chains, Stretch
 from ulam.mcmc.laplace import Gaussian
 from ulam.mcmc.modes import BOX_SPREAD, REACH, find_modes
@@ -47,6 +50,20 @@ class Request:
     temper: bool | None
     observers: Mapping[str, Function]
     level: float
+    is_local: bool = False
+    """Whether to keep to the mode at the start, and seek no other."""
+    restate: Callable[[Samples], Samples] | None = None
+    """Turns the draws, final or partial, into the result that a caller gives."""
+
+
+@np.errstate(all="ignore")  # Chains on an improper density overflow, and say so.
+def run_chains(target: Target, request: Request, seed: int, scheduler: Scheduler) -> Samples:
+    try:
+        return Run(target, request, seed, scheduler).result()
+    except GraphMismatch as mismatch:
+        target = dataclasses.replace(target, free=target.free.untraced(str(mismatch)))
+    plain = {name: function.untraced("") for name, function in request.observers.items()}
+    return Run(target, dataclasses.replace(request, observers=plain), seed, scheduler).result()
 
 
 class Run:
@@ -57,12 +74,13 @@ class Run:
         target.free.verify(
             np.array([target.start, target.start + 0.01 * np.sin(1 + np.arange(target.size))])
         )
-        self.modes = find_modes(target, self._explore, generator)
+        self.modes = find_modes(target, self._explore, generator, request.is_local)
         is_tempered = len(self.modes) > 1 if request.temper is None else request.temper
         rungs = self._ladder(is_tempered)
         starts = self._starts(
             request.chains or (4 if target.free.program is None else 16), generator
         )
+        require_memory("The chains", 12 * starts.size * len(rungs.betas), "Use fewer chains.")
         points = np.repeat(starts.T[None], len(rungs.betas), axis=0)
         self.chains = Chains(target, points, key_of(seed), scheduler, self.explored)
         self.names = names = self._candidates(is_tempered, generator)
@@ -149,7 +167,7 @@ class Run:
                 f"The log-density was NaN or +inf at {stretch.undefined:,} proposals, which were "
                 "rejected. Give bounds, or return -inf there."
             )
-        return Samples(
+        samples = Samples(
             **fields_of(names, series, diagnoses, request.level),
             heading=[
                 f"{chains.count} chains of {series.shape[2]:,} draws, from {chains.evaluations:,} "
@@ -176,6 +194,7 @@ class Run:
             sampler=sampler.name,
             evaluations=chains.evaluations,
         )
+        return samples if request.restate is None else request.restate(samples)
 
     def _draw(
         self, sampler: Sampler, *, may_retune: bool

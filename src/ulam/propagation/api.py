@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ulam.arrays import Floats
-from ulam.distributions.api import require_memory
 from ulam.engine.files import FilePath
+from ulam.engine.memory import require_memory
 from ulam.engine.scheduler import ExecutorLike, Scheduler
 from ulam.engine.seeds import Rng, key_of
 from ulam.errors import InputError, require_count
@@ -162,7 +162,9 @@ def _propagate(
 ) -> Propagation:
     model, drawn, budget, key = request.model, request.drawn, request.budget(function), key_of(seed)
     if request.keep and request.n:
-        require_memory(2 * budget * function.rows, "Make fewer draws, or leave out keep=True.")
+        require_memory(
+            "The draws", 2 * budget * function.rows, "Make fewer, or leave out keep=True."
+        )
     tiles = model.tiles(function, repays_compiling=budget >= _WORTH_COMPILING)
     job = Job(drawn.sources, tiles, key, request.keep)
     _verify(function, job, range(_VERIFIED))

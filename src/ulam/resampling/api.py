@@ -92,7 +92,7 @@ def bootstrap(
     scheduler = Scheduler(workers, progress, executor)
     inputs = read_inputs(data, statistic, paired, strata, clusters, vectorized, nan_policy)
     plan = Plan.of(inputs, names, block, level, scheduler, compile)
-    count = resample_count(n_resamples, sum(plan.statistic.sizes))
+    count = resample_count(n_resamples, sum(plan.statistic.sizes), len(plan.names))
     settings = {"the tool": "bootstrap", "n_resamples": count, "interval": interval}
     return _carry_out(
         plan,
@@ -159,7 +159,7 @@ def compare(
     require_choice("interval", interval, INTERVALS)
     inputs = read_inputs(table, formulas, None, strata, clusters, False, "raise")
     plan = Plan.of(inputs, None, block, level, Scheduler(workers, None, executor), compile=True)
-    count = resample_count(n_resamples, sum(plan.statistic.sizes))
+    count = resample_count(n_resamples, sum(plan.statistic.sizes), len(plan.names))
     settings = {"the tool": "estimate", "n_resamples": count, "interval": interval}
     return _carry_out(
         plan, lambda plan, seed: comparison(plan, count, interval, seed), settings, checkpoint, rng

@@ -14,6 +14,7 @@ import numpy as np
 
 from ulam.arrays import Floats
 from ulam.engine.locks import cached_unlocked
+from ulam.engine.memory import require_memory
 from ulam.engine.scheduler import Scheduler
 from ulam.errors import InputError
 from ulam.functions.graph import Untraceable
@@ -26,6 +27,7 @@ from ulam.resampling.expansion import Expansion, NotExpandable, Quantile, Term
 from ulam.resampling.inputs import Inputs
 from ulam.resampling.leave_outs import LeaveOuts
 from ulam.resampling.statistic import Statistic
+from ulam.resampling.summaries import COPIES
 from ulam.resampling.units import Units, block_length
 from ulam.results.level import check_level
 from ulam.statistics.diagnostics import is_clock
@@ -141,6 +143,8 @@ class Plan:
         """Without each unit, or without each of `most_calls` groups if each would be a call."""
         path = self.path(self.jackknife_units)
         groups = self.jackknife_units.groups(most_calls if isinstance(path, ByLoop) else None)
+        numbers = COPIES * int(groups.strata.sum()) * len(self.names)
+        require_memory("The leave-outs", numbers, "Estimate fewer quantities at a time.")
         with warnings.catch_warnings():
             if (
                 groups.strata.min() <= 2

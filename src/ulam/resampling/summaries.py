@@ -13,6 +13,7 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.engine.accumulators import Moments
 from ulam.engine.linalg import norms
+from ulam.engine.memory import require_memory
 from ulam.errors import InputError, listed, require_count
 from ulam.resampling.leave_outs import LeaveOuts
 from ulam.results.estimate import Estimate, Interval
@@ -22,6 +23,8 @@ from ulam.statistics.intervals import Student, replicate_quantile
 
 MAX_RESAMPLES = 10**8
 TOLERATED_FAILURES = 0.05
+COPIES = 6
+"""Of the replicates or the leave-outs, held at once while they are summarised."""
 
 # In central widths from the median: three standard deviations, if the replicates were normal.
 _RUNAWAY_CLIP = 1.5
@@ -39,11 +42,13 @@ class Summary:
     notes: list[str] = field(default_factory=list)
 
 
-def resample_count(requested: int | None, rows: int) -> int:
+def resample_count(requested: int | None, rows: int, quantities: int) -> int:
     """9999 by default, falling to 999 on large tables."""
     if requested is None:
-        return 1000 * min(10, max(1, _ROWS_OVER_ALL_RESAMPLES // (1000 * rows))) - 1
-    return require_count("n_resamples", requested, 2, MAX_RESAMPLES)
+        requested = 1000 * min(10, max(1, _ROWS_OVER_ALL_RESAMPLES // (1000 * rows))) - 1
+    count = require_count("n_resamples", requested, 2, MAX_RESAMPLES)
+    require_memory("The replicates", COPIES * count * quantities, "Lower n_resamples.")
+    return count
 
 
 def sorted_finite(values: Floats) -> Floats:
