@@ -36,7 +36,25 @@ def _call(tool, *arguments, **settings):
     return functools.partial(getattr(ulam, tool), *arguments, **seed | settings)
 
 
+def decay(t, a, tau):
+    return np.array([a * math.exp(-time / tau) for time in t])
+
+
+def _of_fit(method, model, noise="normal", **settings):
+    def call(**options):
+        t = np.linspace(0, 6, 40)
+        counts = np.random.default_rng(2).poisson(decay(t, 30, 2))
+        fit = ulam.fit(model, t, counts, p0=[30, 2], noise=noise, rng=7)
+        return getattr(fit, method)(**settings | options)
+
+    return call
+
+
 CALLS = {
+    "fit, bootstrap": _of_fit("bootstrap", "a*exp(-x/tau)", n_resamples=80_000),
+    "fit, Python": _of_fit("compare", decay, "poisson", n_resamples=199),
+    "fit, posterior": _of_fit("posterior", "a*exp(-x/tau)", ess=20_000),
+    "fit, coverage": _of_fit("check_coverage", "a + b*x", n_trials=48, n_resamples=49),
     "bootstrap": _call("bootstrap", X, "std", n_resamples=60_000),
     "bootstrap, Python": _call("bootstrap", X, trimmed, n_resamples=999),
     "bootstrap, studentized": _call(

@@ -101,3 +101,35 @@ def test_heavy_modules_load_only_when_needed(arguments, absent):
     loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
     assert "ulam" in loaded
     assert not absent & loaded
+
+
+def test_all_errors_are_the_six_kinds():
+    found = as_json(
+        "fit", "examples/hubble.csv", "log10(v) ~ a + b*m", "--errors", "all", "--seed", 1
+    )
+    assert [*found["methods"]] == "covariance profile jackknife pairs bootstrap posterior".split()
+    for method in found["methods"].values():
+        assert method["estimates"]["b"]["value"] == pytest.approx(0.196669, abs=1e-3)
+
+
+def test_each_kind_of_noise_reaches_the_fit(tmp_path):
+    table, matrix = tmp_path / "run.csv", tmp_path / "matrix.csv"
+    table.write_text("t,n,dt\n0,4,0.1\n1,5,0.1\n2,6,0.1\n")
+    matrix.write_text(",p,q,r\np,2,1,1\nq,1,2,1\nr,1,1,2\n")
+
+    def error(formula, *options):
+        found = as_json("fit", table, formula, "--errors", "covariance", *options)
+        return found["estimates"]["a"]["error"]
+
+    assert error("n ~ a", "--poisson") == pytest.approx((5 / 3) ** 0.5)
+    assert error("n ~ a", "--covariance", matrix) == pytest.approx((4 / 3) ** 0.5)
+    for given in ("dt", "t=dt", "0.1"):
+        assert error("n ~ a + t", "--sigma", 0, "--x-sigma", given) == pytest.approx(0.1 / 3**0.5)
+
+
+def test_a_prior_and_a_check_of_coverage():
+    command = "fit", "examples/hubble.csv", "log10(v) ~ a + b*m", "--seed", 1
+    found = as_json(*command, "--prior", "b=uniform(0.2, 0.3)")
+    assert (found["recommended"], found["estimates"]["b"]["low"] > 0.2) == ("posterior", True)
+    found = as_json(*command, "--check-coverage", "--errors", "covariance")
+    assert found["estimates"]["b"]["value"] == pytest.approx(0.6827, abs=0.05)

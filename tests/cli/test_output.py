@@ -53,7 +53,7 @@ def test_every_output_and_the_command_that_repeats_it(name):
     assert ulam(*(word for word in words if word not in files)).stdout == first.stdout
 
 
-@pytest.mark.parametrize("name", [name for name in COMMANDS if name != "fit"])
+@pytest.mark.parametrize("name", COMMANDS)
 def test_latex_is_that_of_the_saved_result(name):
     subcommand, *rest = COMMANDS[name]
     assert ulam(subcommand, "--latex", "--save", "a", *rest).stdout == load("a").to_latex()

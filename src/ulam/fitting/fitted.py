@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.engine.codec import stored
 from ulam.engine.linalg import norms, product
+from ulam.engine.locks import cached_unlocked
 from ulam.errors import InputError
 from ulam.fitting.curve import linearised
 from ulam.fitting.elsewhere import Tangent, for_drawing
@@ -33,7 +33,7 @@ class Fitted:
     answer: Floats | None = None
     """The best fit, if it was found before and saved."""
 
-    @functools.cached_property
+    @cached_unlocked
     def first(self) -> Solution:
         """A plain weighted fit, which searches for any missing starts."""
         experiment, y = self.experiment, self.experiment.y
@@ -42,7 +42,7 @@ class Fitted:
             experiment.as_least_squares(function, y, experiment.noise.first_sigma(y))
         )
 
-    @functools.cached_property
+    @cached_unlocked
     def solution(self) -> Solution:
         start = self.first.optimum.point if self.answer is None else self.answer
         experiment = self.experiment.starting_at(start)
@@ -51,7 +51,7 @@ class Fitted:
             return self.first
         return Solution.of(experiment.as_least_squares(*restated, np.ones(len(experiment.y))))
 
-    @functools.cached_property
+    @cached_unlocked
     def quantities(self) -> Quantities:
         for name in (name for name, given in self.derive.items() if given is None):
             raise InputError(
@@ -68,14 +68,14 @@ class Fitted:
     def point(self) -> Floats:
         return self.solution.optimum.point if self.answer is None else self.answer
 
-    @functools.cached_property
+    @cached_unlocked
     def residuals(self) -> Floats:
         """On the response's scale."""
         if self.solution is self.first:
             return self.first.optimum.residuals / self.first.problem.weights
         return self.experiment.y - self.values
 
-    @functools.cached_property
+    @cached_unlocked
     def values(self) -> Floats:
         return self.curve.values(self.point[None])[0]
 
@@ -84,11 +84,11 @@ class Fitted:
         """Of the model by each free parameter, of shape (parameters, rows)."""
         return linearised(self.curve, self.experiment.parameters, self.point)[1:]
 
-    @functools.cached_property
+    @cached_unlocked
     def standardised(self) -> Floats:
         return self.experiment.noise.standardised(self)
 
-    @functools.cached_property
+    @cached_unlocked
     def tolerance(self) -> float:
         """A change in the model's values that would not show beside the scatter."""
         return float(norms(self.residuals)) / len(self.residuals) ** 0.5 / 20
@@ -97,7 +97,7 @@ class Fitted:
     def dof(self) -> int:
         return len(self.experiment.y) - len(self.experiment.parameters.free)
 
-    @functools.cached_property
+    @cached_unlocked
     def scatter(self) -> float:
         """The weighted residuals' standard deviation."""
         return self.solution.scatter
@@ -116,7 +116,7 @@ class Fitted:
         """Whether the noise is no more than rounding."""
         return self.noise_size * math.sqrt(self.dof or 1) <= 4 * self.solution.optimum.rounding
 
-    @functools.cached_property
+    @cached_unlocked
     def _information(self) -> tuple[Floats, bool]:
         return self.experiment.noise.basis(self)
 
@@ -130,7 +130,7 @@ class Fitted:
         """Whether counts hold the curve down to zero somewhere, as a bound would."""
         return self._information[1]
 
-    @functools.cached_property
+    @cached_unlocked
     def factor(self) -> Floats:
         """A root of every quantity's covariance."""
         return product(self.quantities.gradients(self.point[None])[0], self.basis * self.noise_size)
@@ -139,7 +139,7 @@ class Fitted:
     def errors(self) -> Floats:
         return norms(self.factor)
 
-    @functools.cached_property
+    @cached_unlocked
     def outline(self) -> tuple[Tangent, Function | None]:
         """The curve as it is drawn."""
         return for_drawing(self)

@@ -15,6 +15,7 @@ from ulam.engine.memory import require_memory
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.vector import LANES
 from ulam.errors import InputError
+from ulam.fitting.least_squares import LeastSquares
 from ulam.fitting.resampled import result_fields
 from ulam.fitting.result import Fit
 from ulam.fitting.solution import Solution
@@ -83,7 +84,8 @@ def _leave_each_out(solution: Solution, scheduler: Scheduler) -> Floats:
 
 def _inverse_hessian(solution: Solution, free: Flags) -> Floats:
     """Of χ²/2 in the whitened basis, with the parameters that are on a bound held there."""
-    optimum, problem = solution.optimum, solution.problem
+    # A problem of its own, since finite differences adapt their steps to each point that they see.
+    optimum, problem = solution.optimum, LeastSquares(solution.model)
     hessian = np.eye(len(free))
     if not optimum.is_linear and free.all():
         # Where the model is wrong, its curvature times the residuals does not average away.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ import numpy as np
 from ulam.engine.codec import stored
 from ulam.engine.linalg import norms
 from ulam.errors import listed
+from ulam.fitting.fitted import Fitted
 from ulam.fitting.of_fit import OfFit
 from ulam.fitting.profile_walk import Side, Walk
 from ulam.results.estimate import Estimate
@@ -60,7 +62,7 @@ def profile_fit(fit: Fit, *, only_at_level: bool = False) -> Profile:
     levels = {fit.level} if only_at_level else {DEFAULT_LEVEL, fit.level, 0.95}
     marks = sorted(student_multiple(level, fitted.noise_dof) for level in levels)
     reach = min(student_multiple(_FURTHEST_LEVEL, fitted.noise_dof), _MOST_DEVIATES)
-    job = _Job(fit, marks, marks[-1] if only_at_level else max(reach, marks[-1]))
+    job = _Job(fitted, fit.estimates, marks, marks[-1] if only_at_level else max(reach, marks[-1]))
     # The solver is Python, so threads gain only where the rows take the time.
     is_long = fit.n > 10_000 and fitted.solution.problem.function.program is not None
     found = list(fit.scheduler.run(job, range(len(fit)), label="Profile", threads_help=is_long))
@@ -85,13 +87,14 @@ def profile_fit(fit: Fit, *, only_at_level: bool = False) -> Profile:
 
 @dataclass(frozen=True, eq=False)
 class _Job:
-    fit: Fit
+    fitted: Fitted
+    estimates: Sequence[Estimate]
     marks: list[float]
     reach: float
 
     def __call__(self, k: int) -> tuple[Estimate, float]:
         """One quantity's estimate, and how far χ² fell below the best fit's on the way."""
-        fitted, original = self.fit.fitted, self.fit[k]
+        fitted, original = self.fitted, self.estimates[k]
         solution, parameters = fitted.solution, fitted.experiment.parameters
         is_bounded = np.isfinite([parameters.low, parameters.high]).any()
         is_parabola = solution.optimum.is_linear and original.name in parameters.names

@@ -20,6 +20,7 @@ from ulam.engine.codec import stored
 from ulam.engine.linalg import norms, product, triangular_factor
 from ulam.fitting.fitted import Fitted
 from ulam.fitting.least_squares import LeastSquares
+from ulam.fitting.models import Model
 from ulam.fitting.solver import minimise
 
 _MAX_SOLVES = 80
@@ -69,15 +70,15 @@ class _Node(NamedTuple):
 class _Pulled(LeastSquares):
     """The fit's problem with one more row: (target − quantity) times a stiffness."""
 
-    def __init__(self, plain: LeastSquares, row: Callable[[Floats], tuple[float, Floats]]) -> None:
-        vars(self).update(vars(plain))
-        self.plain, self.row = plain, row
+    def __init__(self, model: Model, row: Callable[[Floats], tuple[float, Floats]]) -> None:
+        super().__init__(model)
+        self.row = row
         self.target = self.stiffness = 0.0
 
     def triangle(self, point: Floats) -> Floats:
         value, gradient = self.row(point)
         row = self.stiffness * np.append(gradient, self.target - value)
-        return triangular_factor(np.vstack([self.plain.triangle(point), row]))
+        return triangular_factor(np.vstack([super().triangle(point), row]))
 
     def attempt(self, point: Floats, to_beat: float) -> tuple[float, Floats | None]:
         try:
@@ -89,9 +90,9 @@ class _Pulled(LeastSquares):
 
 class Walk:
     def __init__(self, fitted: Fitted, k: int, way: int, error: float) -> None:
-        self.plain, self.way, self.unit = fitted.solution.problem, way, fitted.noise_size
+        self.way, self.unit = way, fitted.noise_size
         self.row = functools.partial(fitted.quantities.value_and_gradient, k)
-        self.pulled = _Pulled(self.plain, self.row)
+        self.pulled = _Pulled(fitted.solution.model, self.row)
         self.value, gradient = self.row(fitted.point)
         self.best = float(norms(fitted.solution.optimum.residuals)) / self.unit
         self.nodes, self.fall = [_Node(0.0, 0.0, fitted.point)], 0.0

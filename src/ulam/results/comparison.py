@@ -43,12 +43,12 @@ class Comparison(Result):
         best = methods[recommended]
         codes = {problem.code for problem in best.problems}
         # A problem that the recommended method overcomes is only worth a note.
-        overcome = [
-            f"For {name}: {problem.cause}"
-            for name, result in methods.items()
-            for problem in result.problems
-            if problem.code not in codes
-        ]
+        sufferers: dict[str, list[str]] = {}
+        for name, result in methods.items():
+            for problem in result.problems:
+                if problem.code not in codes:
+                    sufferers.setdefault(problem.cause, []).append(name)
+        overcome = [f"For {listed(names)}: {cause}" for cause, names in sufferers.items()]
         shared = [note for result in methods.values() for note in result.notes]
         return cls(
             estimates=best.estimates,
