@@ -4,6 +4,7 @@ import functools
 import hashlib
 import json
 import math
+import threading
 
 import numpy as np
 
@@ -29,6 +30,14 @@ def model(a, b, c):
 
 def banana(x):
     return -math.fsum([x[0] ** 2 / 2, (x[1] - x[0] ** 2 / 4) ** 2])
+
+
+_LOCK = threading.Lock()
+
+
+def locked(x):
+    with _LOCK:
+        return peak(x)
 
 
 def _call(tool, *arguments, **settings):

@@ -109,8 +109,9 @@ class BlockCost:
 
 
 def rows():
-    for name, job in JOBS.items():
+    for name in ("bootstrap", "integral", "propagation", "Python density"):
+        job = JOBS[name]
         gain, cost = (functools.partial(figure, job) for figure in (two_workers, checkpoint_cost))
         yield Limit(f"two Dask workers against one, {name}", gain, 1.7, "{:.2f}×".format, True)
         yield Limit(f"cost of a checkpoint, {name}", cost, 0.03, "{:.1%}".format)
-    yield from map(BlockCost, list(JOBS)[:-1])
+    yield from map(BlockCost, ("bootstrap", "integral", "propagation", "Python integrand"))

@@ -256,6 +256,24 @@ def test_a_functions_counters_caches_and_scratch_are_not_taken_for_data(path):
         call(checkpoint=path)
 
 
+def test_a_run_that_gave_up_its_graph_on_the_way_is_resumed_and_guarded(path, advances):
+    def with_rare_branch(height):
+        def function(x):
+            if x[0] > 0.9995:
+                assert isinstance(x[0], float)
+                return height
+            return x[1]
+
+        return integral(function, n=60_000, method="plain")
+
+    whole = with_rare_branch(2.0)()
+    assert "plain Python" in whole.notes[0]
+    advances.interrupt(with_rare_branch(2.0), 9, checkpoint=path)
+    with pytest.raises(InputError, match="'height'"):
+        with_rare_branch(3.0)(checkpoint=path)
+    assert bits(with_rare_branch(2.0)(checkpoint=path)) == bits(whole)
+
+
 def test_a_noisy_function_can_be_resumed(path, advances):
     noise = np.random.default_rng(0)
     call = propagation(lambda a: a + noise.normal(), n=20_000)

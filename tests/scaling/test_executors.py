@@ -12,7 +12,7 @@ import scipy.special
 import scipy.stats
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from long_runs import BOX, CALLS, INPUTS, X, bits
+from long_runs import BOX, CALLS, INPUTS, X, bits, locked
 
 import ulam
 from ulam import InputError
@@ -269,6 +269,7 @@ def test_other_kinds_of_function_and_data_give_the_same_bits(pool):
         partial(ulam.integrate, lambda x: np.interp(x[0], [0, 1], [2, 5]), BOX, vectorized=True),
         partial(ulam.integrate, lambda x: scipy.special.j1(x[0]), [(0, 1), (0, lambda x: x)]),
         partial(ulam.propagate, lambda a, b, c, d, m: math.hypot(a, b, c, d, m), laws, n=9000),
+        partial(ulam.integrate, locked, BOX, n=999),
         partial(fit.bootstrap, 200),
     ]
     for call in calls:

@@ -10,6 +10,9 @@ from ulam.functions.interpreter import GraphMismatch
 
 
 def graph_identity(program: Program) -> Any:
+    """Raises `GraphMismatch` if the graph leaves a branch to the real function."""
+    if program.guard is not None:
+        raise GraphMismatch
     return program.fingerprint, program.lengths, program.constants
 
 
