@@ -85,7 +85,7 @@ DESIGNS = {
 
 
 def trial(name, seed):
-    """Whether there was a problem; and, by method and level, whether the interval held the truth."""
+    """Whether there was a problem; and whether each method held the truth, at each level."""
     model, truth, draw = DESIGNS[name]
     x, y, options = draw(np.random.default_rng([seed, *name.encode()]))
     hits = np.full((1 + len(METHODS), len(LEVELS)), np.nan)

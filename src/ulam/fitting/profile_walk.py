@@ -22,9 +22,13 @@ from ulam.fitting.fitted import Fitted
 from ulam.fitting.least_squares import LeastSquares
 from ulam.fitting.models import Model
 from ulam.fitting.solver import minimise
+from ulam.functions.interpreter import ALL_ROWS
 
 _MAX_SOLVES = 80
 _MAX_STEPS_A_SOLVE = 60
+# In standard errors. What it leaves of χ² is its square.
+_TOLERANCE = 0.01
+_LARGE_GRAPH, _ROWS_THAT_HIDE_NUMPY = 60, 4000
 # The pulling row's error bar, as a share of the step.
 _GIVE = 0.03
 # In errors: the distance at which a flat χ² is taken to stay flat.
@@ -74,11 +78,27 @@ class _Pulled(LeastSquares):
         super().__init__(model)
         self.row = row
         self.target = self.stiffness = 0.0
+        self._last: tuple[Floats | None, Floats] = None, np.empty(0)
+        self._compiled = None
+        program = self.function.with_derivatives
+        is_short = len(self.y) <= _ROWS_THAT_HIDE_NUMPY
+        if program and is_short and len(program.nodes) > _LARGE_GRAPH and not program.uncompiled:
+            from ulam.functions.tiles import AtOnePoint  # Only now is Numba needed.
+
+            self._compiled = AtOnePoint(program, len(self.low))
+
+    def unweighted(self, point: Floats, rows: slice = ALL_ROWS) -> Floats:
+        if self._compiled is None:
+            return super().unweighted(point, rows)
+        raw = self._compiled(point)
+        return np.concatenate([raw[1:], self.y - raw[:1]])
 
     def triangle(self, point: Floats) -> Floats:
+        if point is not self._last[0]:
+            self._last = point, super().triangle(point)
         value, gradient = self.row(point)
         row = self.stiffness * np.append(gradient, self.target - value)
-        return triangular_factor(np.vstack([super().triangle(point), row]))
+        return triangular_factor(np.vstack([self._last[1], row]))
 
     def attempt(self, point: Floats, to_beat: float) -> tuple[float, Floats | None]:
         try:
@@ -167,7 +187,7 @@ class Walk:
         # Along a curved valley, a straight guess can land somewhere far worse than the last node.
         tolerable = math.hypot(self.best, 2 / _GIVE + 2 * self.nodes[-1].deviate) * self.unit
         start = guess if pulled.attempt(guess, math.inf)[0] < tolerable else fallback
-        descent = minimise(pulled, start, _MAX_STEPS_A_SOLVE)
+        descent = minimise(pulled, start, _MAX_STEPS_A_SOLVE, tolerance=_TOLERANCE)
         value, misfit = self.row(descent.point)[0], descent.misfit / self.unit
         pull = (pulled.target - value) / _GIVE / step
         rise = (misfit - self.best) * (misfit + self.best) - pull * pull

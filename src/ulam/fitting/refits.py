@@ -26,6 +26,7 @@ from ulam.resampling.sums import by_resample, product_sums, weighted_sums
 # With fewer rows than this over all refits, NumPy has finished before the compiler would.
 _ROWS_THAT_REPAY_COMPILING = 20_000
 _NUMPY_CALL_IN_ROWS = 100
+_USUAL_NODES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +137,8 @@ def _tile_function(solution: Solution, count: int, simulated: bool) -> TileFunct
     if simulated and program is not None:
         program = function.traced(misfit.of_simulated).with_derivatives
     if program is not None:
-        repays = count * (rows + _NUMPY_CALL_IN_ROWS) > _ROWS_THAT_REPAY_COMPILING
+        work = count * (rows + _NUMPY_CALL_IN_ROWS) * max(1, len(program.nodes) / _USUAL_NODES)
+        repays = work > _ROWS_THAT_REPAY_COMPILING
         return TileFunction(program, 1 + size, rows, repays and not program.uncompiled)
     if not problem.differences.steps.any():
         problem.differences(solution.optimum.point)

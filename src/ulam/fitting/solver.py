@@ -72,12 +72,17 @@ class _Quadratic:
 
 
 def minimise(
-    problem: LeastSquares, start: Floats, max_steps: int = MAX_STEPS, *, boldness: float = 1.0
+    problem: LeastSquares,
+    start: Floats,
+    max_steps: int = MAX_STEPS,
+    *,
+    boldness: float = 1.0,
+    tolerance: float | None = None,
 ) -> Descent:
     """Descend from `start`, by a first step no longer than `boldness` times its own size."""
     point, triangle = start, problem.triangle(start)
     standard_errors_per_misfit = math.sqrt(max(len(problem.y) - len(start), 1))
-    tolerance = _LONG_TOLERANCE if len(problem.y) >= LONG_TABLE else _TOLERANCE
+    tolerance = tolerance or (_LONG_TOLERANCE if len(problem.y) >= LONG_TABLE else _TOLERANCE)
     scales, radius, last_reach = np.zeros(len(start)), 0.0, math.inf
     for _ in range(max_steps):
         lengths = norms(triangle, axis=0)

@@ -14,6 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from ulam.arrays import Floats
+from ulam.engine.lanes import empty_lanes
 from ulam.engine.vector import INDEX, LANES
 from ulam.functions.codegen import TILE_FUNCTION, compile_program
 from ulam.functions.differences import ForwardDifferences
@@ -98,6 +99,26 @@ class TileFunction:
             callback = _Callback(bridge)
             with bridge.keeping_interruptions():
                 yield Pointer(ctypes.cast(callback, ctypes.c_void_p).value or 0, 0), bridge.failure
+
+
+class AtOnePoint:
+    """A compiled program called from Python, for a graph so large that NumPy's calls would tell."""
+
+    def __init__(self, program: Program, size: int) -> None:
+        self._compiled = compile_program(program)
+        self._inputs = empty_lanes(size)
+        self._outputs = empty_lanes(len(program.outputs), program.rows)
+        addresses = (a.ctypes.data for a in (self._compiled.frame, self._inputs, self._outputs))
+        self._call = functools.partial(
+            _Callback(self._compiled.address), *addresses, size, 1, 0, program.rows
+        )
+
+    def __call__(self, point: Floats) -> Floats:
+        """Of shape (outputs, rows), and good until the next call."""
+        self._inputs[:] = point[:, None]
+        if not self._call():
+            raise GraphMismatch(GUARD_REASON)
+        return self._outputs[..., 0]
 
 
 class Failure:
