@@ -12,7 +12,7 @@ from samples import codes, decay, decay_data
 from scipy import integrate, optimize
 
 import ulam
-from ulam.engine.linalg import triangular_factor
+from ulam.engine.linalg import tall_factor
 
 X = np.linspace(0, 10, 200)
 BOTH_TIERS = pytest.mark.parametrize("compile", [True, False], ids=["traced", "opaque"])
@@ -198,7 +198,9 @@ def test_a_tall_factor_keeps_its_digits(closeness, power):
     matrix[:, 2] = matrix[:, 1] + 10.0**-closeness * matrix[:, 2]
     matrix *= 10.0**power
     expected = np.abs(np.linalg.qr(matrix, mode="r").diagonal())
-    assert np.abs(triangular_factor(matrix).diagonal()) == pytest.approx(expected, rel=1e-10, abs=0)
+    assert np.abs(tall_factor(lambda: np.array_split(matrix, 3)).diagonal()) == pytest.approx(
+        expected, rel=1e-10, abs=0
+    )
 
 
 def test_the_search_needs_no_seed_and_no_numba():

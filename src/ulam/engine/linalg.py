@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import numpy as np
@@ -19,14 +19,12 @@ _TOO_SMALL_TO_THREAD = 2000
 
 _SAFE_SQUARES = 1e-280, 1e280
 
-# From this many rows, Cholesky's factor is several times faster than Householder's. It loses the
-# square of the condition number, so it serves only where that leaves 11 digits.
-_TALL = 4096
 _FEW_COLUMNS = 8
+# Cholesky's factor is several times faster than Householder's, but loses the square of the
+# condition number. It serves only where that leaves 11 digits.
 _WELL_CONDITIONED = 1e-5
 
 _limit_lock = fork_safe(threading.RLock())
-_is_limited = False
 
 
 @functools.cache
@@ -35,16 +33,10 @@ def _blas() -> ThreadpoolController:
 
 
 @contextlib.contextmanager
-def one_thread() -> Iterator[None]:
-    """Around a loop of calls, it spares each of them the cost of setting the limit."""
-    global _is_limited
+def _one_thread() -> Iterator[None]:
     # The limit is global to the process, so only one thread at a time may set and restore it.
-    with _limit_lock, contextlib.nullcontext() if _is_limited else _blas().limit(limits=1):
-        before, _is_limited = _is_limited, True
-        try:
-            yield
-        finally:
-            _is_limited = before
+    with _limit_lock, _blas().limit(limits=1):
+        yield
 
 
 def _on_one_thread(routine: Callable[..., T]) -> Callable[..., T]:
@@ -52,7 +44,7 @@ def _on_one_thread(routine: Callable[..., T]) -> Callable[..., T]:
     def limited(*matrices: Floats) -> T:
         if max([matrix.size for matrix in matrices]) < _TOO_SMALL_TO_THREAD:
             return routine(*matrices)
-        with one_thread():
+        with _one_thread():
             return routine(*matrices)
 
     return limited
@@ -81,15 +73,23 @@ def svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
 @_on_one_thread
 def triangular_factor(matrix: Floats) -> Floats:
     """The upper-triangular R with RᵀR = matrixᵀ·matrix, and no more rows than the matrix."""
-    if matrix.ndim == 2 and len(matrix) >= _TALL and matrix.shape[1] < len(matrix) // 8:
-        with np.errstate(all="ignore"):
-            gram = _gram(matrix)
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def tall_factor(tiles: Callable[[], Iterable[Floats]]) -> Floats:
+    """The triangular factor of a matrix whose tiles of rows are made on demand, perhaps twice."""
+    with _one_thread(), np.errstate(all="ignore"):
+        gram = np.asarray(sum(map(_gram, tiles())))
         squares = gram.diagonal()
         if ((_SAFE_SQUARES[0] < squares) & (squares < _SAFE_SQUARES[1])).all():
             lengths = np.sqrt(squares)
             if np.linalg.eigvalsh(gram / lengths / lengths[:, None])[0] > _WELL_CONDITIONED:
                 return np.linalg.cholesky(gram).T.astype(float, copy=False)
-    return np.asarray(np.linalg.qr(matrix, mode="r"))
+        triangle = np.empty((0, len(gram)))
+        for tile in tiles():
+            part = np.linalg.qr(tile, mode="r")
+            triangle = np.asarray(np.linalg.qr(np.vstack([triangle, part]), mode="r"))
+        return triangle
 
 
 def _gram(matrix: Floats) -> Floats:

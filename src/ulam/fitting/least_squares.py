@@ -2,20 +2,22 @@
 
 import copy
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Self
 
 import numpy as np
 
 from ulam.arrays import Floats
-from ulam.engine.linalg import norms, one_thread, triangular_factor
+from ulam.engine.linalg import norms, tall_factor, triangular_factor
 from ulam.fitting.models import Model
 from ulam.functions.differences import CentralDifferences
 from ulam.functions.function import Function
 from ulam.functions.graph import Program
-from ulam.functions.interpreter import ALL_ROWS, TILE_ROWS, evaluate
+from ulam.functions.interpreter import ALL_ROWS, evaluate
 
 EPSILON = float(np.finfo(float).eps)
+
+_TILE_ROWS = 8192
 
 
 class LeastSquares:
@@ -71,8 +73,7 @@ class LeastSquares:
         if len(tiles := list(self.tiles())) == 1:
             triangle = tiled_factor(self.linearised(point))
         else:
-            with one_thread():
-                triangle = _merged(triangular_factor(self.linearised(point, t).T) for t in tiles)
+            triangle = tall_factor(lambda: (self.linearised(point, rows).T for rows in tiles))
         # With as many rows as parameters, the residual's own row is zero.
         return triangle if len(triangle) > len(point) else np.pad(triangle, [(0, 1), (0, 0)])
 
@@ -94,25 +95,15 @@ class LeastSquares:
 
     def tiles(self) -> Iterator[slice]:
         program = self.function.with_derivatives
-        if len(self.y) <= TILE_ROWS or program is None or not program.is_row_wise:
+        if len(self.y) <= _TILE_ROWS or program is None or not program.is_row_wise:
             yield ALL_ROWS
         else:
-            yield from (slice(k, k + TILE_ROWS) for k in range(0, len(self.y), TILE_ROWS))
+            yield from (slice(k, k + _TILE_ROWS) for k in range(0, len(self.y), _TILE_ROWS))
 
 
 def tiled_factor(columns: Floats) -> Floats:
     """Their triangular factor, from tiles that stay in the cache."""
-    if columns.shape[1] <= TILE_ROWS:
+    starts = range(0, columns.shape[1], _TILE_ROWS)
+    if columns.shape[1] <= _TILE_ROWS // 2:
         return triangular_factor(columns.T)
-    with one_thread():
-        starts = range(0, columns.shape[1], TILE_ROWS)
-        return _merged(triangular_factor(columns[:, k : k + TILE_ROWS].T) for k in starts)
-
-
-def _merged(triangles: Iterable[Floats]) -> Floats:
-    stack: list[Floats] = []
-    for triangle in triangles:
-        stack.append(triangle)
-        if len(stack) * len(triangle) > TILE_ROWS // 8:
-            stack = [triangular_factor(np.vstack(stack))]
-    return triangular_factor(np.vstack(stack))
+    return tall_factor(lambda: (columns[:, k : k + _TILE_ROWS].T for k in starts))

@@ -20,7 +20,7 @@ _SMOOTH_TO_ROUNDING = 1e-9
 _LARGEST_JUMP = 1e4
 _MAX_TRIALS = 24
 # From this many rows, calls are dear enough to be sparing with.
-LONG_TABLE = 2**16
+LONG_TABLE = 8192
 _FORWARD_ERROR = 1e-8
 _STEPS_TO_A_SCALE = 1 / _FIRST_RELATIVE_STEP
 
@@ -61,14 +61,14 @@ class CentralDifferences:
         """`centre` is the values at the point, if they are known."""
         centre = self.values(point[None])[0] if centre is None else centre
         columns = np.empty((len(point) + 1, len(centre)))
-        columns[-1], is_long = centre, len(centre) >= LONG_TABLE
-        self._went_forward = is_long and self._go_forward(point, columns)
+        columns[-1] = centre
+        self._went_forward = len(centre) >= LONG_TABLE and self._go_forward(point, columns)
         if self._went_forward:
             return columns
         for k, coordinate in enumerate(point):
             step = self.steps[k] or _FIRST_RELATIVE_STEP * (abs(coordinate) or 1.0)
             trial = self._try(point, centre, k, step)
-            accepted = max(30 * self.tuned_errors[k], is_long * _SMOOTH_TO_ROUNDING)
+            accepted = max(30 * self.tuned_errors[k], _SMOOTH_TO_ROUNDING)
             if not trial.error < min(accepted, 100 * _SMOOTH_TO_ROUNDING):
                 trial = self._tune(point, centre, k, trial)
                 self.tuned_errors[k] = trial.error if trial.error < 1 else 0.0
