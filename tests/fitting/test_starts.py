@@ -191,15 +191,26 @@ def test_a_long_fit_agrees_with_scipy(compile):
     assert fit.covariance == pytest.approx(covariance, rel=1e-5)
 
 
+@BOTH_TIERS
+def test_a_long_line_on_timestamps(compile):
+    x = np.arange(20_000) / 1024
+    y = noisy(1 + 2 * x)
+    plain = ulam.fit("a + b*x", x, y)["b"]
+    found = ulam.fit("a + b*x", x + 1.7e9, y, p0=[-3e9, 1], compile=compile)["b"]
+    assert found.value == pytest.approx(plain.value, abs=0.01 * plain.error)
+    assert found.error == pytest.approx(plain.error, rel=1e-4)
+
+
 @given(st.integers(0, 12), st.integers(-200, 200))
 @settings(max_examples=20)
 def test_a_tall_factor_keeps_its_digits(closeness, power):
     matrix = np.asfortranarray(np.random.default_rng(0).normal(size=(5000, 3)))
     matrix[:, 2] = matrix[:, 1] + 10.0**-closeness * matrix[:, 2]
     matrix *= 10.0**power
+    tolerance = max(1e-10, 10.0 ** (closeness - 15))  # Householder's own error.
     expected = np.abs(np.linalg.qr(matrix, mode="r").diagonal())
     assert np.abs(tall_factor(lambda: np.array_split(matrix, 3)).diagonal()) == pytest.approx(
-        expected, rel=1e-10, abs=0
+        expected, rel=tolerance, abs=0
     )
 
 

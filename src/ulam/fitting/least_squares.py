@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from ulam.arrays import Floats
-from ulam.engine.linalg import norms, tall_factor, triangular_factor
+from ulam.engine.linalg import norms, svd, tall_factor, triangular_factor
 from ulam.fitting.models import Model
 from ulam.functions.differences import CentralDifferences
 from ulam.functions.function import Function
@@ -17,7 +17,12 @@ from ulam.functions.interpreter import ALL_ROWS, evaluate
 
 EPSILON = float(np.finfo(float).eps)
 
+LONG_TABLE = 8192
+"""From this many rows, a pass over them is dear."""
+
 _TILE_ROWS = 8192
+# Columns of unit length that are this far from dependent need only 7 digits.
+_WELL_APART = 1e-3
 
 
 class LeastSquares:
@@ -70,12 +75,25 @@ class LeastSquares:
 
     def triangle(self, point: Floats) -> Floats:
         """R of the QR factorisation of [J r]: all that a Gauss-Newton step needs."""
-        if len(tiles := list(self.tiles())) == 1:
+        if self._slopes_then_values is None and len(self.y) >= LONG_TABLE:
+            triangle = self._sparing_triangle(point)
+        elif len(tiles := list(self.tiles())) == 1:
             triangle = tiled_factor(self.linearised(point))
         else:
             triangle = tall_factor(lambda: (self.linearised(point, rows).T for rows in tiles))
         # With as many rows as parameters, the residual's own row is zero.
         return triangle if len(triangle) > len(point) else np.pad(triangle, [(0, 1), (0, 0)])
+
+    def _sparing_triangle(self, point: Floats) -> Floats:
+        """From cheap differences, until the columns prove too alike for those."""
+        if self.differences.is_sparing is not False:
+            self.differences.is_sparing = True
+            triangle = tiled_factor(self.linearised(point))
+            upper = triangle[:-1, :-1] / norms(triangle[:-1, :-1], axis=0)
+            if np.isfinite(upper).all() and svd(upper)[1][-1] > _WELL_APART:
+                return triangle
+            self.differences.is_sparing = False
+        return tiled_factor(self.linearised(point))
 
     def attempt(self, point: Floats, to_beat: float) -> tuple[float, Floats | None]:
         """√χ² at a trial point, and its triangle unless that would be dear and is of no use."""

@@ -11,8 +11,7 @@ import numpy as np
 
 from ulam.arrays import Flags, Floats
 from ulam.engine.linalg import norms, product, svd
-from ulam.fitting.least_squares import EPSILON, LeastSquares
-from ulam.functions.differences import LONG_TABLE
+from ulam.fitting.least_squares import EPSILON, LONG_TABLE, LeastSquares
 
 MAX_STEPS = 2000
 

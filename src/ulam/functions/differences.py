@@ -19,8 +19,6 @@ _FIRST_RELATIVE_STEP = _EPSILON ** (1 / 3)
 _SMOOTH_TO_ROUNDING = 1e-9
 _LARGEST_JUMP = 1e4
 _MAX_TRIALS = 24
-# From this many rows, calls are dear enough to be sparing with.
-LONG_TABLE = 8192
 _FORWARD_ERROR = 1e-8
 _STEPS_TO_A_SCALE = 1 / _FIRST_RELATIVE_STEP
 
@@ -45,6 +43,8 @@ class CentralDifferences:
         self.tuned_errors = np.zeros(len(low))
         self.errors = np.zeros(len(low))
         """Each derivative's relative error at the last point."""
+        self.is_sparing: bool | None = None
+        """Whether 7 digits will do, which take far fewer calls. None until someone says."""
         self._smooth_at: Floats | float = np.nan
         self._went_forward = False
 
@@ -62,13 +62,13 @@ class CentralDifferences:
         centre = self.values(point[None])[0] if centre is None else centre
         columns = np.empty((len(point) + 1, len(centre)))
         columns[-1] = centre
-        self._went_forward = len(centre) >= LONG_TABLE and self._go_forward(point, columns)
+        self._went_forward = bool(self.is_sparing) and self._go_forward(point, columns)
         if self._went_forward:
             return columns
         for k, coordinate in enumerate(point):
             step = self.steps[k] or _FIRST_RELATIVE_STEP * (abs(coordinate) or 1.0)
             trial = self._try(point, centre, k, step)
-            accepted = max(30 * self.tuned_errors[k], _SMOOTH_TO_ROUNDING)
+            accepted = max(30 * self.tuned_errors[k], _SMOOTH_TO_ROUNDING if self.is_sparing else 0)
             if not trial.error < min(accepted, 100 * _SMOOTH_TO_ROUNDING):
                 trial = self._tune(point, centre, k, trial)
                 self.tuned_errors[k] = trial.error if trial.error < 1 else 0.0
