@@ -2,7 +2,7 @@
 
 Each case is drawn on x in [0, 1] with y near 1, and then put in random units. It is solved if its
 χ² is no higher than that of a fit started from the truth. Cases for which even that fit fails are
-left out.
+left out. A refusal counts as flagged.
 """
 
 import argparse
@@ -209,7 +209,7 @@ ZOO = {
     ),
 }
 
-# Written once the search was finished.
+# Written after the search was, as a check on it.
 UNSEEN = {
     "Fano": simple(
         "a*(q + (x - m)/g)^2/(1 + ((x - m)/g)^2) + c",
@@ -322,7 +322,9 @@ def main():
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--noise", type=float, default=0.04, help="the most, over the range of y")
     parser.add_argument("--opaque", action="store_true", help="hide the models' graphs")
-    parser.add_argument("--unseen", action="store_true", help="the families not used in tuning")
+    parser.add_argument(
+        "--unseen", action="store_true", help="the families written after the search"
+    )
     options = parser.parse_args()
     warnings.simplefilter("ignore", ulam.UnreliableResultWarning)
     totals = collections.Counter()

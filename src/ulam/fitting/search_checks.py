@@ -29,12 +29,14 @@ def search_problems(solution: Solution) -> list[Problem]:
         return [Problem("rival-optimum", cause, remedy)]
     if optimum.is_linear or not leaves_a_pattern(problem, optimum.residuals, optimum.rounding):
         return []
-    if not optimum.is_guessed:
-        return _better_elsewhere(solution)
     variation = norms((problem.y - problem.y.mean()) * problem.weights)
     is_close = norms(optimum.residuals) < _CLOSE * variation
-    if is_close and serial_correlation(optimum.residuals) is not None:
-        return []  # Drifting noise is the likelier cause, and has its own problem.
+    # Drifting noise is then the likelier cause, and has a problem of its own.
+    drifts = is_close and serial_correlation(optimum.residuals) is not None
+    if drifts and (optimum.is_guessed or problem.function.program is None):
+        return []
+    if not optimum.is_guessed:
+        return _better_elsewhere(solution)
     cause = (
         "The start was guessed and the residuals follow a pattern, so the model lacks something "
         "or a better fit exists."
