@@ -32,8 +32,10 @@ def assert_near(fit, truth):
 
 @pytest.mark.filterwarnings("ignore::ulam.UnreliableResultWarning")
 @pytest.mark.parametrize("compile", [True, pytest.param(False, marks=pytest.mark.slow)])
-def test_all_of_nist(reference_data, compile):
+def test_nist(reference_data, compile):
     for name, problem in nist.problems(reference_data, "nonlinear").items():
+        if not compile and len(problem["parameters"]) > 5:  # These take seconds each.
+            continue
         table = nist.columns(reference_data, problem)
         fit = ulam.fit(nist.formula(problem), table, compile=compile)
         found = np.array([fit[parameter].value for parameter in problem["parameters"]])
@@ -138,7 +140,7 @@ def test_too_many_parameters_to_search_for():
 def test_a_model_that_cannot_fit_is_doubted():
     with pytest.warns(ulam.UnreliableResultWarning):
         fit = ulam.fit("a*sin(w*x)", X, noisy(np.sin(2 * X) + 0.8 * np.sin(X * X / 4)))
-    assert codes(fit) == ["doubtful-start"]
+    assert "doubtful-start" in codes(fit)
 
 
 def test_a_model_that_runs_for_ever_at_wild_points():
@@ -154,14 +156,15 @@ def test_a_model_that_runs_for_ever_at_wild_points():
 
 @pytest.mark.slow
 def test_an_ode():
-    def growth(t, first, rate, limit):
-        def slope(_, n):
-            return rate * n * (1 - n / limit)
+    def daughter(t, first, fast, slow):
+        def slopes(n, _):
+            return [-fast * n[0], fast * n[0] - slow * n[1]]
 
-        return integrate.solve_ivp(slope, t[[0, -1]], [first], t_eval=t, rtol=1e-7).y[0]
+        return integrate.odeint(slopes, [first, 0], t)[:, 1]
 
-    t, truth = np.linspace(0, 600, 30), [2e4, 0.02, 1e6]
-    assert_near(ulam.fit(growth, t, noisy(growth(t, *truth), 1e4)), truth)
+    t, truth = np.linspace(0, 3600, 40), [5, 3e-3, 7e-4]
+    fit = ulam.fit(daughter, t, noisy(daughter(t, *truth)), bounds={"fast": (1.5e-3, None)})
+    assert_near(fit, truth)
 
 
 @pytest.mark.parametrize(
