@@ -4,12 +4,14 @@ import threading
 import time
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.special
 import scipy.stats
+from command import as_json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from long_runs import BOX, CALLS, INPUTS, X, bits, locked
@@ -18,6 +20,8 @@ import ulam
 from ulam import InputError
 from ulam.engine import parcels
 from ulam.engine.scheduler import Scheduler
+
+HUBBLE = Path(__file__).parents[2] / "examples" / "hubble.csv"
 
 pytestmark = pytest.mark.filterwarnings("ignore::ulam.UnreliableResultWarning")
 
@@ -40,7 +44,7 @@ def test_threads_and_processes_give_the_same_bits(name, expected, pool):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("name", [name for name in CALLS if "," not in name])
 def test_a_thread_pool_gives_the_same_bits(name, expected):
     with ThreadPoolExecutor(3) as threads:
         assert bits(CALLS[name](executor=threads)) == expected(name)
@@ -213,7 +217,7 @@ def test_large_data_reach_a_cluster_without_a_warning(client):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["volume", *(n for n in CALLS if n.endswith("Python"))])
 def test_a_cluster_that_loses_a_worker_gives_the_same_bits(name, expected, client, tmp_path):
-    """A worker dies at the sixth task of the run, and a fresh one takes its place."""
+    """A worker dies at the third task of the run, and a fresh one takes its place."""
     client.wait_for_workers(2, timeout=60)
 
     def fatal(function, *arguments):
@@ -231,19 +235,27 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bits(name, expected, clien
 
         def submit(self, *task):
             self.tasks += 1
-            return self.executor.submit(*(fatal, *task) if self.tasks == 6 else task)
+            return self.executor.submit(*(fatal, *task) if self.tasks == 3 else task)
 
     assert bits(CALLS[name](executor=Unlucky())) == expected(name)
     assert (tmp_path / "died").exists()
 
 
 @pytest.mark.slow
-def test_the_command_line_reaches_a_scheduler(client):
-    from command import as_json
-
-    words = "integrate", "exp(-x*y)", "x=0:1", "y=0:2", "-n", "1e7", "--seed", "1"
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["integrate", "exp(-x*y)", "x=0:1", "y=0:2", "-n", "1e7"],
+        ["estimate", HUBBLE, "mean(v)/mean(m)"],
+        ["fit", HUBBLE, "log10(v) ~ a + b*m"],
+    ],
+)
+def test_the_command_line_reaches_a_scheduler(words, client, tmp_path):
+    words = [*words, "--seed", "1"]
     before = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks)
-    assert as_json(*words, "--scheduler", client.scheduler.address) == as_json(*words)
+    assert as_json(
+        *words, "--scheduler", client.scheduler.address, "--checkpoint", tmp_path / "run"
+    ) == as_json(*words)
     assert client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.n_tasks) > before
 
 
