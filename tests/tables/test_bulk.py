@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ulam.errors import InputError
-from ulam.tables import bulk, read_table
+from ulam.tables import bulk, read_table, times
 
 NUMBERS = np.random.default_rng(0).normal(size=(1500, 2)).tolist()
 
@@ -89,3 +89,35 @@ def test_the_shortcut_finds_the_right_column(tmp_path, monkeypatch, header, row)
     assert isinstance(table, bulk.BulkTable)
     assert table.column("y").values.tolist() == [y for _, y in NUMBERS]
     assert not table.notes
+
+
+def refuse(cells):
+    raise ValueError
+
+
+@pytest.mark.parametrize("shape", ["{}", "{} 10:00", "{}T10:00:05.250Z", "{} 01:02:03-03:30"])
+@pytest.mark.parametrize(
+    "odd",
+    [
+        "2024-03-04",
+        "",
+        "#N/A",
+        "NA",
+        "now",
+        "2024",
+        "2023-02-29",
+        "2024-13-01",
+        "2024-03-04 01:02:03+01:00",
+    ],
+)
+def test_the_shortcut_for_iso_dates_changes_nothing(tmp_path, monkeypatch, shape, odd):
+    dates = [shape.format(np.datetime64("2024-01-01") + day) for day in range(len(NUMBERS))]
+    dates[1200] = shape.format(odd) if len(odd) == 10 else odd
+    lines = [f"{date},{y},a" for date, (_, y) in zip(dates, NUMBERS, strict=True)]
+    (path := tmp_path / "data").write_text("\n".join(["x,y,group", *lines]))
+    with monkeypatch.context() as patch:
+        patch.setattr(times, "iso_dates", refuse)
+        expected = outcome(path)
+    assert outcome(path) == expected
+    monkeypatch.setattr(bulk, "SMALLEST_BYTES", 0)
+    assert outcome(path) == expected

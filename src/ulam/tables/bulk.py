@@ -1,20 +1,23 @@
 """A shortcut for large files: pandas parses the plain rows, and the full reader all the others."""
 
 import io
+import sys
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ulam.arrays import Integers
-from ulam.errors import InputError
 from ulam.tables.body import Format
 from ulam.tables.cells import Cells
-from ulam.tables.columns import LARGEST_EXACT_INTEGER, Column
+from ulam.tables.columns import LARGEST_EXACT_INTEGER, Column, date_column
 from ulam.tables.delimited import LATEX, SPACES, split
 from ulam.tables.grid import TextTable
+from ulam.tables.iso_dates import ISO_DATE, iso_dates
 from ulam.tables.records import is_blank
 
 if TYPE_CHECKING:
@@ -29,7 +32,7 @@ DEEPEST_INDENT = 40
 
 def text_table(text: bytes, separator: str, form: Format) -> TextTable:
     """The table in UTF-8 text, by the shortcut wherever that gives the same result."""
-    if len(text) >= SMALLEST_BYTES:
+    if len(text) >= SMALLEST_BYTES // (10 if "pandas" in sys.modules else 1):
         with suppress(ValueError):  # the full reader either copes or explains
             return BulkTable(text, separator, form)
     return TextTable(split(text, separator), form)
@@ -89,26 +92,34 @@ class BulkTable(TextTable):
         self._splices = np.searchsorted(self._plain_lines, lines)
         if self._splices[0] > 0 or self._splices[-1] < len(self._plain_lines):
             raise ValueError("the data do not run from the head to the tail")
-        self._frames = self._parse()
+        # As bytes, dates make no Python objects. One byte more shows any that is longer.
+        self._date_types = {
+            at: f"S{len(cell) + 1}"
+            for at, cell in enumerate(self._layout.body[0].cells)
+            if ISO_DATE.fullmatch(cell) and self._separator != SPACES
+        }
+        self._frames = self._parse(dtype=self._date_types)
         if not all(map(self._is_regular, self._stretches, self._frames)):
             raise ValueError("the rows are irregular")
-        return np.insert(self._plain_lines, self._splices, lines)
+        return self._spliced([self._plain_lines], lines)
 
     def _is_regular(self, stretch: _Stretch, frame: "DataFrame") -> bool:
         layout = self._layout
         if len(frame) != (~stretch.is_odd).sum() or frame.shape[1] < layout.width:
             return False
-        if frame.iloc[:, layout.width :].notna().any(axis=None):
+        if any(frame[at].notna().any() for at in frame.columns[layout.width :]):
             return False
         if self._separator == SPACES and frame[layout.width - 1].isna().any():
             return False
-        first = frame[layout.indent]
-        if not layout.numeric:
-            return not any(is_blank([str(cell)]) for cell in first.fillna("").unique())
-        if layout.indent not in layout.numeric and b"total" in stretch.plain_text().lower():
-            return False
-        numbers = frame.select_dtypes("number").to_numpy(float)
-        return not np.isnan(numbers).all(axis=1).any()  # no ruled line or further header
+        if layout.indent not in layout.numeric:
+            labels = ["" if cell != cell else str(cell) for cell in frame[layout.indent].unique()]
+            if not layout.numeric:
+                return not any(is_blank([label]) for label in labels)
+            if "total" in " ".join(labels).lower():
+                return False
+        # A ruled line or a further header would have no number.
+        numbers = [column.to_numpy() for _, column in frame.items() if column.dtype.kind in "iuf"]
+        return not np.logical_and.reduce(list(map(np.isnan, numbers))).any()
 
     def _parse(self, **options: Any) -> list["DataFrame"]:
         import pandas as pd
@@ -137,20 +148,44 @@ class BulkTable(TextTable):
         with ThreadPoolExecutor(THREADS) as pool:
             return list(pool.map(parse, self._stretches))
 
+    def _spliced(self, plain: list[NDArray[Any]], others: NDArray[Any]) -> NDArray[Any]:
+        """A whole column, from each stretch's entries and those of the full reader."""
+        head, tail = self._splices.searchsorted([1, len(self._plain_lines)])
+        whole = np.concatenate([others[:head], *plain, others[tail:]])
+        middle = slice(head, tail)
+        return (
+            np.insert(whole, self._splices[middle] + head, others[middle]) if head < tail else whole
+        )
+
     def _texts(self, at: int) -> Cells:
         frames = self._frames
         if any(frame[at].dtype != "str" for frame in frames):
             frames = self._parse(usecols=[at], dtype=str)
         plain = [frame[at].to_numpy(object, na_value="") for frame in frames]
-        return np.insert(np.concatenate(plain), self._splices, super()._texts(at))
+        return self._spliced(plain, super()._texts(at).astype(object))
+
+    def _coded(self, at: int) -> tuple[Integers, Iterable[str]]:
+        import pandas as pd
+
+        return pd.factorize(self._texts(at))
 
     def _converted(self, position: int) -> Column:
         at, part = self._sources[position]
-        if part is None and all(frame[at].dtype.kind in "if" for frame in self._frames):
-            plain = np.concatenate([frame[at].to_numpy() for frame in self._frames], dtype=float)
-            with suppress(InputError):  # the rest of the column may settle what these cells do not
-                others = self._column(position, super()._texts(at))
-                if not others.notes and not (np.abs(plain) >= LARGEST_EXACT_INTEGER).any():
-                    values = np.insert(plain, self._splices, others.values)
-                    return Column(others.name, values, np.isnan(values), self._place)
+        name, plain = self.names[position], [frame[at].to_numpy() for frame in self._frames]
+        # Where the shortcut is in doubt, the text of the whole column settles it.
+        with suppress(ValueError):
+            if at in self._date_types:
+                parts = [*plain, np.array(super()._texts(at).tolist(), self._date_types[at])]
+                *dates, others = (iso_dates(np.asarray(p, self._date_types[at])) for p in parts)
+                return date_column(
+                    name, self._spliced(dates, others), self._place, self._form.dates
+                )
+            if part is None and all(entries.dtype.kind in "if" for entries in plain):
+                column = self._column(position, super()._texts(at))
+                values = self._spliced(plain, column.values)
+                is_large = (
+                    max(np.fmax.reduce(values), -np.fmin.reduce(values)) >= LARGEST_EXACT_INTEGER
+                )
+                if not (column.notes or is_large):
+                    return Column(name, values, np.isnan(values), self._place)
         return super()._converted(position)

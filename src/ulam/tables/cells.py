@@ -72,6 +72,8 @@ UNIT = re.compile(rf"\(.*\)|\[.*\]|(?:1/)?{_UNIT}(?:[/*· ]{_UNIT})*")
 
 PLUS_MINUS = re.compile(r"±|\+/-")
 LONGEST_VALUE = 1000
+# The first is one spelling of NUMBER, and much quicker.
+_VALUES = (re.compile(r"-?\d+(?:\.\d*)?"), *NUMBER.values(), DATE, CLOCK, INFINITY)
 
 
 def is_missing(cell: str) -> bool:
@@ -82,8 +84,9 @@ def is_value(cell: str) -> bool:
     """Whether a cell holds a date, a time or a number, in any spelling and with any error."""
     if len(cell) > LONGEST_VALUE:
         return False
-    if any(pattern.fullmatch(cell) for pattern in (*NUMBER.values(), DATE, CLOCK, INFINITY)):
-        return True
+    for pattern in _VALUES:
+        if pattern.fullmatch(cell):
+            return True
     parts = PLUS_MINUS.split(cell)
     return len(parts) == 2 and all(is_value(part.strip()) for part in parts)
 

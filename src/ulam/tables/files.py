@@ -119,6 +119,9 @@ def _read_file(path: Path) -> bytes:
 
 
 def _as_utf8(content: bytes, source: str) -> bytes:
+    if content.isascii() and b"\0" not in content:
+        return content
+
     from charset_normalizer import from_bytes
 
     # With a sample of one character, the first encoding that decodes the whole text is taken.

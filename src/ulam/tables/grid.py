@@ -103,13 +103,23 @@ class TextTable(Table):
         return column
 
     def _labels(self, position: int) -> Column:
-        name, texts = self.names[position], self._texts(self._sources[position][0]).tolist()
-        labels, spellings = dict.fromkeys(texts, ""), dict[object, str]()
-        for text in labels:
-            if (cell := text.strip()).lower() not in MISSING_LABELS:
-                labels[text] = spellings.setdefault(_label_key(cell), cell)
-        column = label_column(name, list(map(labels.__getitem__, texts)), self._place)
-        return replace(column, notes=tuple(islice(_lookalike_notes(name, column.categories), 1)))
+        name, (codes, texts) = self.names[position], self._coded(self._sources[position][0])
+        spellings: dict[object, str] = {}
+        labels = [
+            "" if cell.lower() in MISSING_LABELS else spellings.setdefault(_label_key(cell), cell)
+            for cell in map(str.strip, texts)
+        ]
+        column = label_column(name, labels, self._place)
+        notes = tuple(islice(_lookalike_notes(name, column.categories), 1))
+        return replace(
+            column, values=column.values[codes], missing=column.missing[codes], notes=notes
+        )
+
+    def _coded(self, at: int) -> tuple[Integers, Iterable[str]]:
+        """Each cell's place among the distinct texts, and those texts in order of appearance."""
+        texts = self._texts(at).tolist()
+        places = {text: code for code, text in enumerate(dict.fromkeys(texts))}
+        return np.fromiter(map(places.__getitem__, texts), np.int64, len(texts)), places
 
 
 def _laid_out(records: Iterator[Record], form: Format) -> tuple[Iterator[Record], Layout, Format]:

@@ -36,9 +36,12 @@ class Row:
         cells = [cell.strip() for cell in cells]
         while cells and not cells[-1]:
             cells.pop()
-        filled = {at: is_value(cell) for at, cell in enumerate(cells) if not is_missing(cell)}
-        values = tuple(at for at, value in filled.items() if value)
-        return cls(line, cells, values, tuple(at for at, value in filled.items() if not value))
+        values: list[int] = []
+        words: list[int] = []
+        for at, cell in enumerate(cells):
+            if not is_missing(cell):
+                (values if is_value(cell) else words).append(at)
+        return cls(line, cells, tuple(values), tuple(words))
 
     @property
     def weight(self) -> int:

@@ -32,7 +32,8 @@ def without_summary(column: Column, apart: int, others: Iterable[Column]) -> Col
 
 def _summary(column: Column, row: int, is_apart: bool) -> str | None:
     """Whether an entry is the "sum" or the "mean" of those above it."""
-    value, above = column.values[row], column.values[:row][~column.missing[:row]]
+    value, above, missing = column.values[row], column.values[:row], column.missing[:row]
+    above = above[~missing] if missing.any() else above
     if len(above) < (3 if is_apart else 4) or column.time_scale:
         return None
     with np.errstate(all="ignore"):

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import time
 from typing import Any
 
@@ -21,6 +22,7 @@ from ulam.tables.cells import (
     quoted,
 )
 from ulam.tables.columns import Column, Places, as_column, date_column
+from ulam.tables.iso_dates import LONGEST_ISO_DATE, iso_dates
 from ulam.tables.time_scale import TimeScale
 
 DAY = 24 * 3600
@@ -54,9 +56,13 @@ def new_times(name: str, values: Any, order: str | None) -> Column:
 
 def _calendar_column(name: str, cells: Cells, place: Places, order: str | None) -> Column:
     """Dates, with or without a time of day. Those that give a zone are converted to UTC."""
+    texts = cells.tolist()
+    with suppress(ValueError):
+        if max(map(len, texts)) <= LONGEST_ISO_DATE:
+            return date_column(name, iso_dates(np.array(texts, bytes)), place, order)
+
     import pandas as pd
 
-    texts = cells.tolist()
     # However long a column is, its cells come in few shapes, such as 0000-00-00.
     shapes = set("\0".join(texts).translate(ZEROED).split("\0")) - {""}
     if strange := {shape for shape in shapes if not DATE.fullmatch(shape)}:
