@@ -24,7 +24,7 @@ from ulam.errors import InputError, require_choice, require_count
 METHODS = ("auto", "inverse", "box-muller")
 
 _MOST_AXES = 32
-_TILE = 2**16
+_TILE, _SHORTEST_TILE = 2**16, 2**10
 # Threads that write to the same huge page wait for each other while the system clears it.
 _LARGEST_BLOCK = 2**19
 
@@ -77,7 +77,7 @@ def draw(
     out = empty_lanes(length * width // LANES, dtype=np.int64 if law.is_whole else np.float64)
     out = out.reshape(length, *columns)
 
-    tile = max(_TILE // width // BATCH, 1) * BATCH
+    tile = max(_TILE // width // BATCH * BATCH, _SHORTEST_TILE)
     block = tile * min(max(length // (8 * tile), 1), _LARGEST_BLOCK // _TILE)
     blocks = [range(start, min(start + block, length), tile) for start in range(0, length, block)]
     job = functools.partial(_fill, law, method, key_of(choose_seed(rng)), out)

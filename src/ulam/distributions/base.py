@@ -194,7 +194,10 @@ class Numerical(Distribution):
 
     def _solve(self, is_past: Callable[..., Any], probability: ArrayLike, way: int) -> Any:
         p = np.asarray(probability, float)
-        found = first_true(lambda x: is_past(x, p.ravel()), *self._bracket(p.ravel(), way))
+        found, high = self._bracket(p.ravel(), way)
+        is_open = found < high
+        sought = p.ravel()[is_open]
+        found[is_open] = first_true(lambda x: is_past(x, sought), found[is_open], high[is_open])
         return np.where((p >= 0) & (p <= 1), found.reshape(p.shape), np.nan)[()]
 
     def _bracket(self, p: Floats, way: int) -> tuple[Floats, Floats]:

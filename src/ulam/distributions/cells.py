@@ -13,6 +13,7 @@ from ulam.errors import InputError
 
 _FIRST_CELLS, _MOST_CELLS, _MOST_HALVINGS = 1024, 200_000, 900
 _SMALLEST, _FARTHEST, _GROWTH = 1e-36, 1e36, 1.08
+_NEWTON_STEPS = 4
 _TOLERANCE, _UNRESOLVED = 1e-13, 1e-4
 
 # Nodes all but on the edges leave no room for a jump to hide, and miss a singular end.
@@ -60,11 +61,20 @@ class Cells:
         return np.clip(self._before[way][cell] + within, 0, 1)[()]
 
     def bracket(self, mass: Floats, way: int) -> tuple[Floats, Floats]:
-        """The ends of the cell in which `tail` reaches this mass."""
+        """Where `tail` reaches this mass: twice if Newton's method finds it, or its cell's ends."""
         last = len(self.starts) - 1
         rank = np.clip(self._before[way][::way].searchsorted(mass) - 1, 0, last)
         cell = rank if way == 1 else last - rank
-        return self.starts[cell], self.stops[cell]
+        areas, heights = self._areas[way][:, cell], self.series[:, cell] * (way * self.halves[cell])
+        within, t = mass - self._before[way][cell], np.zeros(len(mass))
+        with np.errstate(all="ignore"):
+            for _ in range(_NEWTON_STEPS):
+                miss = chebyshev.chebval(t, areas, tensor=False) - within
+                step = miss / chebyshev.chebval(t, heights, tensor=False)
+                t -= step
+        is_found = (abs(step) < 1e-9) & (abs(t) < 1 - 1e-6)
+        x = self.starts[cell] + self.halves[cell] * (t + 1)
+        return np.where(is_found, x, self.starts[cell]), np.where(is_found, x, self.stops[cell])
 
     def _evaluate(self, series: Floats, x: Floats) -> tuple[Any, Any]:
         x = np.clip(x, self.starts[0], self.stops[-1])

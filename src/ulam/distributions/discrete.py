@@ -30,9 +30,9 @@ def alias_recipe(values: Floats, weights: Floats) -> Recipe:
     from ulam.distributions.kernels import pair_up
 
     values, weights = values[weights > 0], weights[weights > 0]
-    odds, aliases = weights * (len(weights) / weights.sum()), np.empty(len(weights))
-    pair_up(odds, aliases, np.empty(len(odds), np.int64))
-    table = np.column_stack([odds, values, values[aliases.astype(int)]])
+    odds, aliases = weights * (len(weights) / weights.sum()), np.empty(len(weights), np.int64)
+    pair_up(odds, aliases, np.empty_like(aliases))
+    table = np.column_stack([odds, values, values[aliases]])
     return Recipe(_from_aliases, len(odds), table=table)
 
 
@@ -60,15 +60,19 @@ class Discrete(Numerical):
             raise InputError("Discrete's weights must be a list of numbers, not all of them 0.")
         if odds.min() < 0:
             raise InputError(f"Discrete's weight {odds.argmin()} is negative: {odds.min():g}.")
-        given = real_array(range(len(odds)) if values is None else values, "Discrete's values")
+        given = real_array(np.arange(len(odds)) if values is None else values, "Discrete's values")
         if given.shape != odds.shape:
             raise InputError(f"Discrete needs a value for each of its {len(odds)} weights.")
         self._arguments = (_brief(odds), *([] if values is None else [f"values={_brief(given)}"]))
-        self.values, places = np.unique(given[odds > 0], return_inverse=True)
-        totals = np.bincount(places, odds[odds > 0] / odds.max())
+        self.values, totals = given[odds > 0], odds[odds > 0] / odds.max()
+        if not (self.values[1:] > self.values[:-1]).all():
+            self.values, places = np.unique(self.values, return_inverse=True)
+            totals = np.bincount(places, totals)
         self.probabilities: Floats = totals / totals.sum()
         self.support = float(self.values[0]), float(self.values[-1])
-        self.is_whole = not (self.values % 1).any() and abs(self.values).max() <= _LARGEST_COUNT
+        self.is_whole = np.array_equal(
+            self.values, self.values.clip(-_LARGEST_COUNT, _LARGEST_COUNT).round()
+        )
         self.mean = self.moment(1)
         self.sd = float(norms((self.values - self.mean) * np.sqrt(self.probabilities)))
 

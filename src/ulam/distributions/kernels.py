@@ -17,7 +17,7 @@ def in_lanes(array: Floats) -> Any:
 
 
 @kernel
-def pair_up(odds: Floats, aliases: Floats, stack: Integers) -> None:
+def pair_up(odds: Floats, aliases: Integers, stack: Integers) -> None:
     """Vose's alias table. `odds` come in with mean 1, and leave as each cell's chance to stay."""
     size = len(odds)
     poor, rich = 0, size  # The two lists grow from the two ends of `stack`.

@@ -15,6 +15,7 @@ from ulam.errors import InputError, require_choice
 from ulam.markov import matrices, metropolis, sequences, simulation
 from ulam.markov.algebra import ChainAlgebra
 from ulam.markov.limits import require_room, whole
+from ulam.markov.memory import memory_problems
 from ulam.markov.sources import labelled_matrix
 from ulam.markov.states import some
 from ulam.markov.summary import Summary, summarise
@@ -142,8 +143,8 @@ class MarkovChain(ChainAlgebra):
                 observed = sequences.from_lists(sequence, states)
             else:
                 observed = sequences.from_table(sequence, column, by, states)
-            counts, names, notes = observed.counts(), observed.states, observed.notes
-            problems = sequences.memory_problems(observed.codes, counts) if counts.any() else []
+            counts, names, notes = observed.counts, observed.states, observed.notes
+            problems = memory_problems(observed) if counts.any() else []
         return EstimatedChain(counts, names, notes=notes, problems=problems, **options).warned()
 
     @staticmethod

@@ -7,7 +7,7 @@ subtracted, so every entry of an answer has a small relative error. Matrix produ
 import numpy as np
 
 from ulam.arrays import Floats
-from ulam.engine.jit import helper, kernel
+from ulam.engine.jit import kernel
 
 _BLOCK = 128
 
@@ -29,7 +29,7 @@ class DenseFactor:
                 table[a:b, a:] += table[a:b, :a] @ table[:a, a:]
                 table[b:, a:b] += table[b:, :a] @ table[:a, a:b]
             inverse = table[a:b, a:b].copy()
-            _invert_block(inverse, table[a:b, b:].sum(axis=1))
+            _invert(inverse, table[a:b, b:].sum(axis=1))
             table[a:b, a:b] = inverse
             table[b:, a:b] = table[b:, a:b] @ inverse
             self.most_visits = np.maximum(self.most_visits, inverse.max())
@@ -60,7 +60,7 @@ def stationary_laws(stack: Floats) -> Floats:
     return laws / laws.sum(axis=1, keepdims=True)
 
 
-@helper
+@kernel
 def _invert(block: Floats, leaks: Floats) -> None:
     """Gauss-Jordan in place, which leaves the expected visits to each state from each."""
     size = len(block)
@@ -79,11 +79,6 @@ def _invert(block: Floats, leaks: Floats) -> None:
                 for j in range(size):
                     row[j] += weight * source[j]
                 leaks[i] += weight * leaks[k]
-
-
-@kernel
-def _invert_block(block: Floats, leaks: Floats) -> None:
-    _invert(block, leaks)
 
 
 @kernel

@@ -34,10 +34,11 @@ def with_entries(matrix: Matrix, values: Floats) -> Matrix:
 def as_sparse(matrix: Matrix) -> Matrix:
     if sparse.issparse(matrix):
         return matrix.tocsr()
-    present = matrix != 0
-    starts = np.append(0, np.cumsum(present.sum(axis=1)))
-    columns = np.broadcast_to(np.arange(matrix.shape[1]), matrix.shape)[present]
-    return sparse.csr_array((matrix[present], columns, starts), matrix.shape)
+    # Several times quicker than SciPy's own conversion.
+    places, firsts = np.flatnonzero(matrix != 0), np.arange(len(matrix) + 1) * matrix.shape[1]
+    starts = places.searchsorted(firsts)
+    columns = places - np.repeat(firsts[:-1], np.diff(starts))
+    return sparse.csr_array((matrix.take(places), columns, starts), matrix.shape)
 
 
 def as_dense(matrix: Matrix) -> Floats:

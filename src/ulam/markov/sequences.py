@@ -1,42 +1,46 @@
-"""Observed sequences of states: their counts of transitions, and a test of the Markov property."""
+"""Observed sequences of states, and their counts of transitions."""
 
 import math
 import numbers
 import re
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc
 
 from ulam.arrays import Floats, Integers
 from ulam.errors import InputError
 from ulam.markov import matrices
 from ulam.markov.matrices import Matrix
 from ulam.markov.states import States, in_order, plain
-from ulam.results.result import Problem
 from ulam.tables import Table, as_table
 from ulam.tables.columns import is_pandas
 
 MAX_STATES = 500
 
 _GAP = -1
-_ALARM = 1e-3
-_LEAST_EXPECTED = 5
-_COMMONEST = 8
 
 
-class Observed(NamedTuple):
+@dataclass(frozen=True)
+class Observed:
     """All sequences end to end as indices, with `_GAP` between them and for a missing entry."""
 
     codes: Integers
     states: States
     notes: list[str]
 
+    @cached_property
+    def steps(self) -> Integers:
+        """Each step's place in a flat table of moves, whose first row and column are the gap's."""
+        size = len(self.states) + 1
+        return self.codes[:-1] * size + self.codes[1:] + (size + 1)
+
+    @cached_property
     def counts(self) -> Floats:
         size = len(self.states) + 1
-        pairs = (self.codes[:-1] + 1) * size + (self.codes[1:] + 1)
-        return np.bincount(pairs, minlength=size**2).reshape(size, size)[1:, 1:].astype(float)
+        return np.bincount(self.steps, minlength=size**2).reshape(size, size)[1:, 1:].astype(float)
 
 
 def require_few(count: int) -> None:
@@ -147,38 +151,3 @@ def _natural(label: Any) -> tuple[float, Sequence[Any]]:
         return float(label), ()
     parts = re.split(r"(\d{1,100})", str(label).casefold())
     return math.inf, [int(part) if at % 2 else part for at, part in enumerate(parts)]
-
-
-def memory_problems(codes: Integers, counts: Floats) -> list[Problem]:
-    """Given the present state, the last and the next must be independent (Anderson & Goodman).
-
-    Pearson's χ² needs well-filled cells, so each state's rarer ways in and out are pooled.
-    """
-    size, width = len(counts), _COMMONEST + 1
-
-    def cells(ways: Floats) -> Integers:
-        """For each state and neighbour, its row of the state's table. The last is the pool."""
-        ranks = np.argsort(np.argsort(-ways, axis=1, kind="stable"), axis=1, kind="stable")
-        totals = ways.sum(axis=1, keepdims=True)
-        least = np.sqrt(_LEAST_EXPECTED * totals)
-        is_common = (ways >= least) & (ranks < _COMMONEST)
-        is_pool_common = (ways * ~is_common).sum(axis=1, keepdims=True) >= least
-        return np.where(is_common, ranks, _COMMONEST * is_pool_common)
-
-    last, now, following = codes[:-2], codes[1:-1], codes[2:]
-    places = (now * width + cells(counts.T)[now, last]) * width + cells(counts)[now, following]
-    known = (last != _GAP) & (now != _GAP) & (following != _GAP)
-    tables = np.bincount(places[known], minlength=size * width**2).reshape(size, width, width)
-    ins, outs = tables.sum(axis=2, keepdims=True), tables.sum(axis=1, keepdims=True)
-    expected = ins * (outs / np.maximum(ins.sum(axis=1, keepdims=True), 1))
-    chi2 = (np.square(tables - expected)[expected > 0] / expected[expected > 0]).sum()
-    free_ins, free_outs = (((side > 0).sum(axis=(1, 2)) - 1).clip(0) for side in (ins, outs))
-    dof = int(free_ins @ free_outs)
-    if not dof or chdtrc(dof, chi2) >= _ALARM:
-        return []
-    cause = (
-        f"The next state depends on more than the present one (χ² = {chi2:.1f} on {dof} degrees "
-        "of freedom), so this is not one Markov chain and the errors may be too small."
-    )
-    remedy = "Take pairs of successive states as the states, or split the data where they change."
-    return [Problem("longer-memory", cause, remedy)]

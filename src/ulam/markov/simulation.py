@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ulam.arrays import Floats, Integers
+from ulam.distributions.kernels import pair_up
 from ulam.engine.jit import helper, kernel
 from ulam.engine.lanes import as_lanes, empty_lanes, lane_numbers
 from ulam.engine.memory import require_memory
@@ -41,9 +42,10 @@ class Aliases(NamedTuple):
 
     @classmethod
     def of(cls, starts: Integers, columns: Integers, chances: Floats) -> "Aliases":
-        longest = int(np.diff(starts).max())
+        lengths = np.diff(starts)
+        longest, odds = int(lengths.max()), chances * np.repeat(lengths, lengths)
         table = cls(starts, np.empty((len(columns), 2), np.int64), 62 - longest.bit_length())
-        _fill_slots(table, columns, chances.copy(), np.empty(longest, np.int64))
+        _fill_slots(table, columns, odds, np.empty((2, longest), np.int64))
         return table
 
 
@@ -133,31 +135,14 @@ def crowd_occupation(
 
 
 @kernel
-def _fill_slots(table: Aliases, columns: Integers, shares: Floats, stack: Integers) -> None:
-    """Vose's pairing. Moves with room to lend stack up from the left, the rest from the right."""
-    full = 1 << table.bits
+def _fill_slots(table: Aliases, columns: Integers, odds: Floats, scratch: Integers) -> None:
+    aliases, stack = scratch[0], scratch[1]
     for state in range(len(table.starts) - 1):
         a, b = table.starts[state], table.starts[state + 1]
-        lenders, borrowers = 0, b - a
+        pair_up(odds[a:b], aliases, stack)
         for at in range(a, b):
-            shares[at] *= b - a
-            table.slots[at, 0], table.slots[at, 1] = full, columns[at]
-            if shares[at] < 1:
-                stack[lenders] = at
-                lenders += 1
-            else:
-                borrowers -= 1
-                stack[borrowers] = at
-        while lenders > 0 and borrowers < b - a:
-            lender, borrower = stack[lenders - 1], stack[borrowers]
-            table.slots[lender, 0] = int(shares[lender] * full)
-            table.slots[lender, 1] |= columns[borrower] << 32
-            shares[borrower] -= 1 - shares[lender]
-            if shares[borrower] < 1:
-                stack[lenders - 1] = borrower
-                borrowers += 1
-            else:
-                lenders -= 1
+            table.slots[at, 0] = int(min(odds[at], 1.0) * (1 << table.bits))
+            table.slots[at, 1] = columns[at] | columns[a + aliases[at - a]] << 32
 
 
 @helper

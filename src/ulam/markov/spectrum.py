@@ -222,8 +222,9 @@ def modes(structure: Structure, start: Floats) -> Modes:
             cancellation = np.abs(components).max()
         else:
             shifts, vectors = np.linalg.eig(generator.toarray().T)
-            components = np.linalg.lstsq(vectors, start)[0][:, None] * vectors.T
-            cancellation = np.linalg.cond(vectors)
+            amounts, _, _, singular_values = np.linalg.lstsq(vectors, start)
+            components = amounts[:, None] * vectors.T
+            cancellation = singular_values[0] / singular_values[-1]
         miss = np.abs(components.sum(axis=0) - start).max()
     if not (cancellation < _MOST_CANCELLATION and miss < _RESOLUTION):
         raise InputError(

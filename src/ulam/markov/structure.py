@@ -24,6 +24,14 @@ def leading_to(graph: Matrix, targets: Flags) -> Flags:
     return np.isfinite(distances(matrices.transposed(graph), targets))
 
 
+def _soon_covers(matrix: Floats) -> bool:
+    """Whether a few moves lead from the first state to all, which spares building the graph."""
+    reached = np.arange(len(matrix)) == 0
+    for _ in range(4):
+        reached |= reached @ matrix > 0
+    return bool(reached.all())
+
+
 class Structure:
     """A matrix by rows and its communicating classes, numbered in order of their first states."""
 
@@ -37,7 +45,7 @@ class Structure:
 
     @cached_property
     def class_of(self) -> Integers:
-        if not issparse(self.matrix) and self.matrix[0, 1:].all() and self.matrix[1:, 0].all():
+        if not issparse(self.matrix) and _soon_covers(self.matrix) and _soon_covers(self.matrix.T):
             return np.zeros(self.size, np.int64)
         _, labels = csgraph.connected_components(self.graph, connection="strong")
         _, firsts = np.unique(labels, return_index=True)
