@@ -62,6 +62,7 @@ def _of_fit(method, model, noise="normal", **settings):
 CALLS = {
     "fit, bootstrap": _of_fit("bootstrap", "a*exp(-x/tau)", n_resamples=80_000),
     "fit, Python": _of_fit("compare", decay, "poisson", n_resamples=199),
+    "fit, jackknife": _of_fit("jackknife", decay),
     "fit, posterior": _of_fit("posterior", "a*exp(-x/tau)", ess=20_000),
     "fit, coverage": _of_fit("check_coverage", "a + b*x", n_trials=48, n_resamples=49),
     "bootstrap": _call("bootstrap", X, "std", n_resamples=60_000),

@@ -78,7 +78,7 @@ def bootstrap_fit(
         refits = Refits.of(solution, count, _TOLERANCE, drawing.typical, simulated=is_simulated)
         moves = fit.scheduler.collect(
             _Block(refits, drawing, key),
-            refits.blocks(count),
+            refits.blocks(count, fit.scheduler),
             label="Bootstrap",
             threads_help=refits.threads_help,
             partial=functools.partial(so_far, solution),

@@ -4,8 +4,11 @@ Leaving out a row is one Newton step from the full fit. For a linear model that 
 leverage formula). For any other it serves on large tables, for the rows that move the fit little.
 """
 
+import dataclasses
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -36,31 +39,50 @@ _HIGH_LEVERAGE = 0.02
 _LONG_STEP = 0.15
 # Here 1 − leverage has lost its digits, and only a refit can tell whether it is zero.
 _FULL_LEVERAGE = 0.999
+_FEWEST_FOR_A_PARTIAL_RESULT = 20
+
+_Partial: TypeAlias = Callable[[Integers, Floats], Jackknife | None] | None
 
 
 def jackknife_fit(fit: Fit, seed: int | None = None) -> Jackknife:
     """It takes a seed as the other methods do, but nothing in it is random."""
-    left, solution = leave_outs(fit)
+    left, solution = leave_outs(fit, functools.partial(_so_far, fit))
     summary = summarise_jackknife(fit.names, fit.values, left, fit.level)
     method = f"Jackknife errors; Student's t, {fit.n - 1} dof."
     fields = result_fields(fit, solution, summary, method, ["poor-fit"])
     return Jackknife(**fields, pseudo_values=left.pseudo_values(fit.values))
 
 
-def leave_outs(fit: Fit) -> tuple[LeaveOuts, Solution]:
+def _so_far(fit: Fit, rows: Integers, moves: Floats) -> Jackknife | None:
+    if len(rows) < _FEWEST_FOR_A_PARTIAL_RESULT:
+        return None
+    shifts = fit.fitted.quantities.shifts(fit.fitted.point, moves)
+    left = LeaveOuts.of_sample(rows, shifts, np.array([fit.n]))
+    summary = summarise_jackknife(fit.names, fit.values, left, fit.level)
+    summary.estimates = [dataclasses.replace(e, bias=None) for e in summary.estimates]
+    method = f"Jackknife errors from {len(rows)} leave-outs; Student's t, {len(rows) - 1} dof."
+    fields = result_fields(fit, fit.fitted.solution, summary, method, ["poor-fit"])
+    return Jackknife(**fields, pseudo_values=np.empty((0, len(fit))))
+
+
+def leave_outs(fit: Fit, so_far: _Partial = None) -> tuple[LeaveOuts, Solution]:
     """With the solution that gave them, which is untraced if the graph failed on the way."""
     if reason := fit.fitted.experiment.noise.refusals.get("jackknife"):
         raise InputError(f"There is no jackknife, as {reason}.")
     require_memory("The leave-outs", COPIES * fit.n * len(fit), "Use the bootstrap.")
-    moves, solution = fit.fitted.solution.refitted(lambda s: (_leave_each_out(s, fit.scheduler), s))
+    moves, solution = fit.fitted.solution.refitted(
+        lambda solution: (_leave_each_out(solution, fit.scheduler, so_far), solution)
+    )
     shifts = fit.fitted.quantities.shifts(fit.fitted.solution.optimum.point, moves)
     return LeaveOuts(shifts, np.array([fit.n])), solution
 
 
-def _leave_each_out(solution: Solution, scheduler: Scheduler) -> Floats:
+def _leave_each_out(solution: Solution, scheduler: Scheduler, so_far: _Partial) -> Floats:
     optimum, problem, rows = solution.optimum, solution.problem, len(solution.problem.y)
     if not optimum.is_linear and rows <= MAX_ROWS_REFITTED:
-        return _refit_without(np.arange(rows), solution, scheduler)
+        # Shuffled, so that those done at any moment are a fair sample.
+        order = np.random.Generator(np.random.Philox(0)).permutation(rows)
+        return _refit_without(order, solution, scheduler, so_far)[order.argsort()]
     free = (problem.low < optimum.point) & (optimum.point < problem.high)
     with np.errstate(all="ignore"):
         towards = product(_inverse_hessian(solution, free), optimum.directions)
@@ -113,15 +135,21 @@ class _Without:
         return self.refits(counts=counts, wanted=len(rows))
 
 
-def _refit_without(rows: Integers, solution: Solution, scheduler: Scheduler) -> Floats:
+def _refit_without(
+    rows: Integers, solution: Solution, scheduler: Scheduler, so_far: _Partial = None
+) -> Floats:
     from ulam.fitting.refits import Refits  # Only now is Numba needed.
 
     refits = Refits.of(solution, len(rows), _TOLERANCE, solution.unit(solution.scatter))
-    blocks = [rows[part.start : part.stop] for part in refits.blocks(len(rows))]
+    blocks = [rows[part.start : part.stop] for part in refits.blocks(len(rows), scheduler)]
     shifts = scheduler.collect(
-        _Without(refits), blocks, label="Jackknife", threads_help=refits.threads_help
+        _Without(refits),
+        blocks,
+        label="Jackknife",
+        threads_help=refits.threads_help,
+        partial=lambda done: so_far and so_far(rows[: len(done)], done),
     )
     if (failed := np.isnan(shifts[:, 0])).any():
-        place = solution.model.observations.place(rows[failed.argmax()])
+        place = solution.model.observations.place(rows[failed].min())
         raise InputError(f"There is no jackknife, as the fit has no unique answer without {place}.")
     return shifts

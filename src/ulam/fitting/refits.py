@@ -14,7 +14,7 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.engine.lanes import empty_lanes
 from ulam.engine.linalg import product
-from ulam.engine.scheduler import split
+from ulam.engine.scheduler import Scheduler, split
 from ulam.engine.vector import LANES
 from ulam.fitting.noise import Misfit
 from ulam.fitting.refit_kernel import Design, Workspace, refit
@@ -77,12 +77,16 @@ class Refits:
     def threads_help(self) -> bool:
         return self.model is None or not self.model.calls_users_code
 
-    def blocks(self, count: int) -> list[range]:
+    def blocks(self, count: int, scheduler: Scheduler) -> list[range]:
         """Blocks of a few milliseconds: enough to hide Python, and prompt for Ctrl-C."""
         size, rows = len(self.design.point), len(self.design.y)
         work = (rows + 4 * size) * (size + 4) ** 2 * (1 if self.model is None else 3)
         is_compiled = self.model is None or self.model.is_compiled
-        return split(count, int((6e7 if is_compiled else 2e6) / work) or 1, LANES)
+        most = int((6e7 if is_compiled else 2e6) / work)
+        if not self.threads_help:
+            # Nothing says how slow the user's code is.
+            most = min(most, count // (512 if scheduler.is_for_long_run else 32))
+        return split(count, most or 1, LANES)
 
     def __call__(
         self, counts: Any = None, residuals: Any = None, inputs: Any = None, *, wanted: int

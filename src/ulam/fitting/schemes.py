@@ -92,11 +92,10 @@ class SimulatedCounts(Scheme):
 
     def draw(self, key: int, resamples: range) -> Resamples:
         inputs = empty_lanes(groups_for(resamples), self.parameters + self.rows)
-        stream = np.random.Philox(key=[key % 2**64, resamples.start])
-        shape = len(inputs), self.rows, LANES
-        inputs[:, self.parameters :] = np.random.Generator(stream).poisson(
-            self.means[:, None], shape
-        )
+        for group, first in zip(inputs, resamples[::LANES], strict=True):
+            # A stream for each group, so that the blocks' sizes change nothing.
+            generator = np.random.Generator(np.random.Philox(key=(key % 2**64) << 64 | first))
+            group[self.parameters :] = generator.poisson(self.means[:, None], (self.rows, LANES))
         return Resamples(inputs=inputs)
 
     def skewness(self) -> Floats:

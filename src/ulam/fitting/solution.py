@@ -44,9 +44,15 @@ class Solution:
         start, is_small = parameters.usual_start(), function.rows < _ROWS_CHECKED_WIDELY
         # A start is often 0 or 1, where a faulty graph could pass.
         aside = start + np.where(start, start, 1.0) * np.sin(np.arange(1, len(start) + 1)) / 50
-        function.verify(np.clip([aside, start][: 1 + is_small], parameters.low, parameters.high))
+        probes = np.clip([aside, start], parameters.low, parameters.high)
+        if is_small:  # On a long table, a check costs as much as a step.
+            function.verify(probes)
         problem = LeastSquares(model)
-        solution = cls(problem, optimum := find_optimum(problem))
+        try:
+            solution = cls(problem, optimum := find_optimum(problem))
+        except InputError:
+            function.verify(probes)  # The fault may be the graph's.
+            raise
         if not function.is_exact:
             reach = 3 * solution.scatter * norms(optimum.basis)
             sides = [[0], [-1], [1]] if is_small else [[0]]
