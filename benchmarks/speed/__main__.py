@@ -7,16 +7,19 @@ from benchmarks.speed import (
     fits,
     integrals,
     latency,
+    operations,
     sampling,
     scaling,
     statistics,
+    tables,
     variates,
 )
 
 
 def main():
     print("| Work | Measured | Target | |\n|---|---|---|---|")
-    for module in (fits, statistics, integrals, variates, chains, sampling, scaling, latency):
+    tools = fits, statistics, integrals, variates, chains, sampling
+    for module in (*tools, operations, tables, scaling, latency):
         for row in module.rows():
             if not sys.argv[1:] or any(word in row.name for word in sys.argv[1:]):
                 found, target, is_met = row.measure()

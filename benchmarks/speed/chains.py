@@ -95,6 +95,26 @@ def small_calls():
         )
 
 
+def hitting_times(size):
+    matrix = dense(size)
+    return Race(
+        f"chain's hitting times, {size} dense states, against LU in NumPy",
+        lambda workers: ulam.MarkovChain(matrix).hitting_times(0),
+        lambda: np.linalg.solve(np.eye(size - 1) - matrix[1:, 1:], np.ones(size - 1)),
+    )
+
+
+def estimation(steps):
+    import quantecon
+
+    path = ulam.MarkovChain(dense(4)).simulate(steps, rng=1)[0]
+    return Race(
+        f"chain estimated from {steps:,} steps, against QuantEcon's, which has no errors",
+        lambda workers: ulam.MarkovChain.estimate(path, rng=1, workers=workers),
+        lambda: quantecon.markov.estimate_mc(path),
+    )
+
+
 def peak_of(name):
     return peak_megabytes(
         f"from benchmarks.speed.chains import LARGE, stationary\nstationary(LARGE[{name!r}]())"
@@ -109,6 +129,8 @@ def rows():
     yield simulation(100, 1, 10**6, 3)
     yield simulation(100, 10**4, 1000, 15)
     yield dense_law(2000, 5)
+    yield hitting_times(600)
+    yield estimation(10**6)
     yield from small_calls()
     for name, build in LARGE.items():
         timing = functools.partial(time_of, stationary, build)

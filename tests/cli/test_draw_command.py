@@ -28,7 +28,9 @@ def test_json_and_plot(tmp_path):
     assert plot.read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.parametrize("arguments", [["normal(0, -1)"], ["what"], ["1+-1", "-n", "0.5"]])
+@pytest.mark.parametrize(
+    "arguments", [["normal(0, -1)"], ["what"], ["1+-1", "-n", "0.5"], ["1+-1", "-n1", "--summary"]]
+)
 def test_bad_input(arguments):
     run = ulam("draw", *arguments)
     assert (run.exit_code, run.stdout) == (2, "")

@@ -101,6 +101,19 @@ def test_a_multivariate_prior_compiles_in_any_units(units):
     assert prior.values(points * np.array(units, float))[:, 0] == pytest.approx(expected, rel=1e-13)
 
 
+@pytest.mark.parametrize("law", [*CLOSED_FORMS, *DISCRETE], ids=repr)
+def test_nan_has_no_probability(law):
+    assert np.isnan([law.cdf(math.nan), law.sf(math.nan)]).all()
+    assert not law.logpdf(math.nan) > -math.inf
+
+
+@pytest.mark.parametrize("formula", ["x^2", "x^-0.5", "(x < 1) + (x > 2)", "exp(-50*x)"])
+def test_a_densitys_quantiles_invert_its_tails(formula):
+    law, p = ulam.FromDensity(formula, (0, 3)), np.random.default_rng(0).random(500)
+    assert law.cdf(law.ppf(p)) == pytest.approx(p, abs=1e-13)
+    assert law.sf(law.isf(p)) == pytest.approx(p, abs=1e-13)
+
+
 def test_heavy_tails_have_no_moments():
     for cauchy in (ulam.FromQuantiles("tan(pi*(u - 0.5))"), ulam.FromDensity("1/(1 + x^2)")):
         assert math.isnan(cauchy.mean)

@@ -12,7 +12,7 @@ from ulam.cli import options
 from ulam.cli.options import option
 from ulam.cli.output import Output
 from ulam.cli.running import Running
-from ulam.errors import require_count
+from ulam.errors import InputError
 from ulam.results.level import check_level
 
 if TYPE_CHECKING:
@@ -55,7 +55,9 @@ def draw(
         choose_seed(running.seed),
         check_level(running.level),
     )
-    count = require_count("-n", options.number(draws), 1)
+    count = options.count("-n", draws, 1)
+    if count == 1 and (summary or output.latex or output.has_files):
+        raise InputError("One draw has no spread to summarise or plot. Raise -n.")
     copies = 16 if output.as_json and not summary else 3 if summary or output != Output() else 1
     require_memory("The draws", copies * count * len(marginals(law)), "Lower -n.")
     values = api.draw(law, count, method=method, rng=chosen, workers=running.workers)

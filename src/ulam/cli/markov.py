@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import ulam
-from ulam.cli.options import assignments, number, option
+from ulam.cli.options import assignments, count, number, option
 from ulam.cli.output import Output
 from ulam.cli.reading import Reading, TablePath
 from ulam.cli.running import Running
@@ -51,6 +51,8 @@ def markov(
         raise InputError(
             "--counts, --normalize and --orientation are for a matrix, not --sequence."
         )
+    length: Any = None if steps is None else count("--steps", steps)
+    size: Any = None if ensemble is None else count("--ensemble", ensemble, 1)
     run: dict[str, Any] = running.keywords() | {"rng": choose_seed(running.seed)}
     chain: ulam.MarkovChain
     if sequence is not None:
@@ -68,7 +70,7 @@ def markov(
                 matrix, orientation=orientation or "auto", normalize=normalize or None
             )
 
-    law, length, size = _law(start, chain), _count("--steps", steps), _count("--ensemble", ensemble)
+    law = _law(start, chain)
     targets = target and [state.strip() for state in target]
     summary = chain.summary(start=law, steps=length, size=size, targets=targets, **run)
     walkers = partial(chain.plot_ensemble, size, length, start=law, rng=run["rng"])
@@ -79,11 +81,3 @@ def _law(start: str | None, chain: "ulam.MarkovChain") -> str | dict[str, float]
     if start is None or "=" not in start or start in chain.states:
         return start and start.strip()
     return {s: number(p) for s, p in assignments("--start", [start], "sunny=0.3").items()}
-
-
-def _count(name: str, text: str | None) -> Any:
-    """Such as 1000 or 1e12. Plain digits stay exact, and the library judges the rest."""
-    try:
-        return text if text is None else int(text) if text.isdecimal() else number(text)
-    except InputError:
-        raise InputError(f"{name} takes one number, such as 1000 or 1e6, not {text!r}.") from None

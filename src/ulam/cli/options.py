@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ulam.errors import InputError
+from ulam.errors import InputError, require_count
+from ulam.functions.arguments import split_arguments
 
 
 def option(metavar: str, help: str, *names: str) -> Any:
@@ -17,7 +18,7 @@ Resamples = Annotated[int | None, option("N", "Resamples; 9999 by default.", "--
 def assignments(flag: str, entries: list[str] | None, example: str) -> dict[str, str]:
     """NAME=TEXT entries, each given by its own flag or joined by commas outside brackets."""
     found: dict[str, str] = {}
-    for entry in (part for joined in entries or [] for part in _split(joined)):
+    for entry in (part for joined in entries or [] for part in split_arguments(joined)):
         name, sign, text = (piece.strip() for piece in entry.partition("="))
         if not (name and sign and text):
             raise InputError(f"{flag} takes entries such as {example}, not {entry!r}.")
@@ -25,17 +26,6 @@ def assignments(flag: str, entries: list[str] | None, example: str) -> dict[str,
             raise InputError(f"{flag} gives {name} twice.")
         found[name] = text
     return found
-
-
-def _split(text: str) -> list[str]:
-    parts, depth = [""], 0
-    for character in text:
-        depth += (character == "(") - (character == ")")
-        if character == "," and depth == 0:
-            parts.append("")
-        else:
-            parts[-1] += character
-    return parts
 
 
 def number(text: str) -> float:
@@ -46,6 +36,15 @@ def number(text: str) -> float:
     if formula.unknowns(()):
         raise InputError(f"{text!r} is not a number.")
     return float(formula.evaluate({}))
+
+
+def count(flag: str, text: str, fewest: int = 0) -> int:
+    """Such as 1000 or 1e12. Plain digits stay exact."""
+    try:
+        value = int(text) if text.isdecimal() else number(text)
+    except ValueError:
+        raise InputError(f"{flag} takes one number, such as 1000 or 1e6, not {text!r}.") from None
+    return require_count(flag, value, fewest)
 
 
 def ends(text: str) -> tuple[str, str]:

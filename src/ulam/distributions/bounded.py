@@ -36,7 +36,7 @@ class Uniform(_OnRange):
         return stats.uniform(self.low, self.width)
 
     def _log_density(self, x: Any) -> Any:
-        return -math.log(self.width)
+        return 0 * x - math.log(self.width)  # NaN stays NaN.
 
     @cached_property
     def _recipe(self) -> Recipe:

@@ -80,13 +80,16 @@ class Discrete(Numerical):
         at = np.minimum(self.values.searchsorted(x), len(self.values) - 1)
         return np.where(self.values[at] == x, self.probabilities[at], 0.0)[()]
 
-    pmf = pdf
+    pmf, logpmf = pdf, Numerical.logpdf
 
     def cdf(self, x: ArrayLike) -> Any:
-        return self._tails[0][self.values.searchsorted(np.asarray(x), "right")]
+        return self._at(self._tails[0], x)
 
     def sf(self, x: ArrayLike) -> Any:
-        return self._tails[1][self.values.searchsorted(np.asarray(x), "right")]
+        return self._at(self._tails[1], x)
+
+    def _at(self, tail: Floats, x: Any) -> Any:
+        return np.where(np.isnan(x), np.nan, tail[self.values.searchsorted(x, "right")])[()]
 
     def ppf(self, probability: ArrayLike) -> Any:
         p = np.asarray(probability, float)
@@ -118,6 +121,7 @@ def _brief(numbers: Floats) -> str:
 
 class _Count(Distribution):
     is_discrete = is_whole = True
+    pmf, logpmf = Distribution.pdf, Distribution.logpdf
     _cumulant_ratios: tuple[float, float]
     """The third and the fourth cumulant, over the variance."""
 

@@ -115,7 +115,7 @@ class MultivariateNormal(Multivariate):
         """Each variable in deviations from its mean, so that units play no part."""
         if not self.sd.all() or self.factor.shape[1] < len(self.sd):
             raise InputError("The covariance is singular, so there is no density. Use .marginals.")
-        if len(self.sd) > 1 and np.shape(x)[-1:] != self.sd.shape:
+        if (np.shape(x) or (1,))[-1] != len(self.sd):
             raise InputError(f"{self} takes points along the last axis, not shape {np.shape(x)}.")
         return (x - self.mean) / self.sd
 

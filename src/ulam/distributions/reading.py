@@ -11,6 +11,7 @@ from ulam.distributions.continuous import Normal
 from ulam.distributions.custom import FromDensity, FromQuantiles
 from ulam.distributions.multivariate import Multivariate, MultivariateNormal
 from ulam.errors import InputError, did_you_mean, excerpt, listed
+from ulam.functions.arguments import split_arguments
 from ulam.functions.formula import MAX_LENGTH, Formula
 from ulam.functions.vocabulary import FUNCTIONS
 
@@ -76,13 +77,24 @@ def as_distribution(given: Any) -> Drawable:
 def _parse(text: str) -> Drawable:
     if len(text) > MAX_LENGTH:
         raise InputError(f"The text has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
+    if family := _family(text):
+        raise InputError(f"Give {text} its parameters: {_usage(family, text)}.")
     if call := _CALL.fullmatch(text):
-        letters = re.sub("[-_]", "", call["name"].lower())
-        if family := _BY_LETTERS.get(_SYNONYMS.get(letters, letters)):
-            return _build(family, call["name"], _split(call["arguments"]))
+        if family := _family(call["name"]):
+            return _build(family, call["name"], split_arguments(call["arguments"]))
         if call["name"] not in FUNCTIONS:
             hint = did_you_mean(call["name"], FAMILIES) or f" There are {listed(FAMILIES)}."
             raise InputError(f"There is no distribution {excerpt(call['name'])}.{hint}")
+        if call["name"] == "exp" and re.fullmatch(r"[\d.\s/]+", call["arguments"]):
+            raise InputError(
+                f"{excerpt(text)} could be a distribution or an exact number. Write "
+                "exponential(rate) for the one, or add +- 0 for the other."
+            )
+    return _measurement(text)
+
+
+def _measurement(text: str) -> Normal:
+    """Such as 5 ± 0.5, 5 ± 10%, 5.0(5), (5 ± 0.5)e-3 or a bare number."""
     if concise := _CONCISE.fullmatch(text):
         value, error, power = concise["value"], concise["error"], concise["power"] or ""
         if "." not in error and (places := len(value.partition(".")[2])):
@@ -98,35 +110,32 @@ def _parse(text: str) -> Drawable:
     return Normal(mean * unit, sd * unit)
 
 
+def _family(name: str) -> Any:
+    letters = re.sub("[-_]", "", name.lower())
+    return _BY_LETTERS.get(_SYNONYMS.get(letters, letters))
+
+
+def _usage(family: Any, name: str) -> str:
+    return f"{name}({', '.join(inspect.signature(family).parameters)})"
+
+
 def _build(family: Any, name: str, arguments: list[str]) -> Drawable:
-    signature = inspect.signature(family)
     keywords = {match[1]: match[2] for text in arguments if (match := _KEYWORD.fullmatch(text))}
     try:
         positional = (text for text in arguments if not _KEYWORD.fullmatch(text))
-        bound = signature.bind(*positional, **keywords).arguments
+        bound = inspect.signature(family).bind(*positional, **keywords).arguments
     except TypeError as error:
-        raise InputError(f"Write {name}({', '.join(signature.parameters)}): {error}.") from None
+        raise InputError(f"Write {_usage(family, name)}: {error}.") from None
     return family(
         **{key: text if key == "formula" else _value(text) for key, text in bound.items()}
     )
-
-
-def _split(text: str) -> list[str]:
-    """At commas outside brackets."""
-    parts, start, depth = [], 0, 0
-    for place, character in enumerate(text):
-        depth += (character in "([") - (character in ")]")
-        if character == "," and depth == 0:
-            parts.append(text[start:place].strip())
-            start = place + 1
-    return [*parts, text[start:].strip()] if text[start:].strip() else parts
 
 
 def _value(text: str, depth: int = 2) -> Any:
     """A number, or a list or a matrix of them."""
     text = text.strip()
     if depth and text.startswith("[") and text.endswith("]"):
-        return [_value(entry, depth - 1) for entry in _split(text[1:-1])]
+        return [_value(entry, depth - 1) for entry in split_arguments(text[1:-1])]
     return _number(text)
 
 

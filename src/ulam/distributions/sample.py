@@ -25,7 +25,7 @@ def marginals(law: Drawable) -> list[Distribution]:
 
 def _exact_moments(law: Distribution) -> str:
     if not math.isfinite(law.mean):
-        return "the distribution has no finite mean or sd"
+        return "the median, since the distribution has no finite mean or sd"
     return f"exact mean {law.mean:.6g}, sd {law.sd:.6g}"
 
 
@@ -38,15 +38,16 @@ def describe(law: Drawable, draws: Floats, level: float, seed: int) -> Result:
     estimates = []
     for k, (name, exact) in enumerate(zip(default_names(width), marginals(law), strict=True)):
         rule, error = Percentile(np.sort(draws[:, k])), float(norms(factor[k]))
+        median, has_mean = rule(0)[0], math.isfinite(exact.mean)
         estimates.append(
             Estimate(
                 name,
-                float(moments.mean[k]),
+                float(moments.mean[k]) if has_mean else median,
                 error,
                 rule,
                 level,
-                mc_error=error / math.sqrt(count),
-                median=rule(0)[0],
+                mc_error=error / math.sqrt(count) if has_mean else 0.0,
+                median=median,
                 remark=_exact_moments(exact),
             )
         )

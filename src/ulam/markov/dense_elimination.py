@@ -56,7 +56,7 @@ class DenseFactor:
 def stationary_laws(stack: Floats) -> Floats:
     """Of many small matrices with no tiny entries. No BLAS is used, so the bits never vary."""
     laws = np.zeros(stack.shape[:2])
-    _solve_each(stack[:, 1:, 1:].copy(), stack[:, 1:, 0].copy(), stack[:, 0, 1:].copy(), laws)
+    _solve_each(stack.copy(), laws)
     return laws / laws.sum(axis=1, keepdims=True)
 
 
@@ -82,10 +82,19 @@ def _invert(block: Floats, leaks: Floats) -> None:
 
 
 @kernel
-def _solve_each(moves: Floats, leaks: Floats, inflows: Floats, laws: Floats) -> None:
+def _solve_each(stack: Floats, laws: Floats) -> None:
+    """Eliminate the states from the last down, then weigh each by the flow from those before it."""
     for m in range(len(laws)):
-        _invert(moves[m], leaks[m])
-        laws[m, 0] = 1.0
-        for i in range(moves.shape[1]):
-            for j in range(moves.shape[1]):
-                laws[m, j + 1] += inflows[m, i] * moves[m, i, j]
+        moves, law = stack[m], laws[m]
+        for k in range(len(law) - 1, 0, -1):
+            source = moves[k, :k]
+            pivot = source.sum()
+            for i in range(k):
+                row = moves[i]
+                row[k] = weight = row[k] / pivot
+                for j in range(k):
+                    row[j] += weight * source[j]
+        law[0] = 1.0
+        for i in range(len(law)):
+            for k in range(i + 1, len(law)):
+                law[k] += law[i] * moves[i, k]

@@ -85,10 +85,8 @@ class _Stepper:
 
     def __init__(self, structure: Structure, patience: float) -> None:
         self._structure, self._patience = structure, patience
-        self._backwards, self._work = (
-            matrices.transposed(structure.matrix),
-            _step_work(structure.matrix),
-        )
+        self._work, backwards = _step_work(structure.matrix), structure.matrix.T
+        self._backwards = backwards.tocsr() if issparse(backwards) else backwards
 
     def advance(self, law: Floats, steps: int) -> Floats:
         if steps * self._work <= self._patience:

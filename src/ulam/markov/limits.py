@@ -12,7 +12,8 @@ MAX_DENSE_COPY = 2000
 
 def whole(name: str, number: Any, least: int = 0) -> int:
     """A count that the kernels' 64-bit integers can hold."""
-    return require_count(name, number, least, 2**63 - 1)
+    # Only a number that is too large is told of the upper limit.
+    return require_count(name, require_count(name, number, least), least, 2**63 - 1)
 
 
 def require_room(what: str, rows: int, columns: int, remedy: str, copies: int = 1) -> None:

@@ -89,7 +89,7 @@ def _diagram(panel: Any, matrix: Floats, names: list[str]) -> None:
         free = free if len(taken) < _MOST_ARROWS_LABELLED else free[:0]
         taken = np.append(taken, free)
         path = Path(list(map(_xy, corners)), [Path.MOVETO, *[Path.CURVE4] * 3])
-        style: dict[str, Any] = {"color": GREY, "lw": 0.6 + 2 * chance, "alpha": free.size or 0.25}
+        style: dict[str, Any] = {"color": GREY, "lw": 0.6 + 2 * chance, "alpha": free.size or 0.4}
         panel.add_patch(FancyArrowPatch(path=path, arrowstyle="-|>", mutation_scale=12, **style))
         for spot in free:
             box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
@@ -108,7 +108,7 @@ def _arrow(source: complex, target: complex, radius: float) -> tuple[Any, Any]:
     bend = (source + target) / 2 + 0.22j * (target - source)
     tail, head = (end + radius * np.sign(bend - end) for end in (source, target))
     corners = np.array([tail, (tail + 2 * bend) / 3, (head + 2 * bend) / 3, head])
-    t = np.array([0.5, 0.38, 0.62, 0.26, 0.74])
+    t = np.array([0.5, 0.38, 0.62, 0.26, 0.74, 0.14, 0.86])
     return corners, (1 - t) ** 2 * tail + 2 * t * (1 - t) * bend + t**2 * head
 
 

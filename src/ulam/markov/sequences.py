@@ -1,5 +1,6 @@
 """Observed sequences of states, and their counts of transitions."""
 
+import itertools
 import math
 import numbers
 import re
@@ -21,6 +22,7 @@ from ulam.tables.columns import is_pandas
 MAX_STATES = 500
 
 _GAP = -1
+_NOT_FLAT = "A sequence must be a flat list of states: text, numbers or tuples."
 
 
 @dataclass(frozen=True)
@@ -82,15 +84,34 @@ def from_lists(data: Any, names: Any) -> Observed:
     data = data if hasattr(data, "shape") else list(data)
     first = next(iter(data), "")
     is_several = np.iterable(first) and not isinstance(first, str | tuple)
-    parts = [_coded(part) for part in (data if is_several else [data])]
-    if len(parts) > 1 and all(len(local) == len(parts) for local, _ in parts):
+    joined, lengths = _end_to_end(data) if is_several else (data, [len(data)])
+    if len(lengths) > 1 and set(lengths) == {len(lengths)}:
         notes.append("Each row is read as a sequence. For a matrix of counts, use counts=.")
-    codes, seen = [], dict[Any, int]()
-    for local, labels in parts:
-        places = [_GAP if _is_missing(s) else seen.setdefault(s, len(seen)) for s in labels]
-        codes += [np.array(places, np.int64)[local], np.array([_GAP])]
-    joined = np.concatenate(codes)
-    return _ordered(joined, list(seen), names, int((joined == _GAP).sum()) - len(parts), notes)
+    codes, labels = _coded(joined)
+    is_known = np.array([not _is_missing(label) for label in labels], bool)
+    if not is_known.all():
+        codes = np.where(is_known, is_known.cumsum() - 1, _GAP)[codes]
+    gaps, seen = int((codes == _GAP).sum()), list(itertools.compress(labels, is_known))
+    if is_several:
+        codes = np.insert(codes, np.cumsum(lengths), _GAP)
+    return _ordered(codes, seen, names, gaps, notes)
+
+
+def _end_to_end(parts: Any) -> tuple[Any, list[int]]:
+    """Several sequences as one, and their lengths."""
+    if (
+        not all(type(part) is np.ndarray and part.ndim == 1 for part in parts)
+        or len({part.dtype for part in parts}) > 1
+    ):
+        parts = list(map(_entries, parts))
+        return list(itertools.chain.from_iterable(parts)), list(map(len, parts))
+    return np.concatenate(list(parts)), list(map(len, parts))
+
+
+def _entries(sequence: Any) -> list[Any]:
+    if not np.iterable(sequence):
+        raise InputError(_NOT_FLAT)
+    return sequence.tolist() if hasattr(sequence, "tolist") else list(sequence)
 
 
 def _coded(sequence: Any) -> tuple[Integers, list[Any]]:
@@ -100,13 +121,11 @@ def _coded(sequence: Any) -> tuple[Integers, list[Any]]:
             shifted = sequence.astype(np.int64, copy=False) - low
             present = np.bincount(shifted) > 0
             return (np.cumsum(present) - 1)[shifted], (np.flatnonzero(present) + low).tolist()
+    entries = _entries(sequence)
     try:
-        entries = sequence.tolist() if hasattr(sequence, "tolist") else list(sequence)
         places = {label: at for at, label in enumerate(dict.fromkeys(entries))}
     except TypeError:
-        raise InputError(
-            "A sequence must be a flat list of states: text, numbers or tuples."
-        ) from None
+        raise InputError(_NOT_FLAT) from None
     return np.fromiter(map(places.__getitem__, entries), np.int64, len(entries)), plain(places)
 
 

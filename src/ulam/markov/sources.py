@@ -45,12 +45,11 @@ def labelled_matrix(source: Any, names: Any) -> tuple[Matrix, States, list[str]]
 
 def _from_mapping(rows: Mapping[Any, Mapping[Any, Any]]) -> Labelled:
     labels = list(dict.fromkeys(itertools.chain(rows, *rows.values())))
-    if len(labels) <= _MOST_DENSE_FROM_MAPPING:
-        return Labelled([[rows.get(i, {}).get(j, 0) for j in labels] for i in labels], labels)
     index = {label: at for at, label in enumerate(labels)}
     places = np.array([(index[i], index[j]) for i, row in rows.items() for j in row], int)
     chances = as_column("matrix", [p for row in rows.values() for p in row.values()]).values
-    return Labelled(coo_array((chances, places.reshape(-1, 2).T), (len(labels),) * 2), labels)
+    matrix = coo_array((chances, places.reshape(-1, 2).T), (len(labels),) * 2)
+    return Labelled(matrix if len(labels) > _MOST_DENSE_FROM_MAPPING else matrix.toarray(), labels)
 
 
 def _from_frame(frame: Any) -> Labelled:
