@@ -70,7 +70,7 @@ DESIGNS = {
         line, even(50), (1, 2), 1.0, 1.0
     ),
     "errors in x: decay time, n = 30": both_axes(decay, even(30), (5, 2, 1), 0.1, 0.15),
-    "errors in x: width of a peak, n = 60": both_axes(peak, even(60), (5, 1, 5, 1), 0.2, 0.15),
+    "errors in x: width of a peak, n = 30": both_axes(peak, even(30), (5, 1, 5, 1), 0.2, 0.15),
     "covariance matrix: decay time, n = 30": with_matrix(
         decay, even(30), (5, 2, 1), 0.04 * 0.7 ** np.abs(np.subtract.outer(range(30), range(30)))
     ),

@@ -23,6 +23,9 @@ _BANDS = 192
 _MEMORIES = 48
 _WHITE_SHARES = np.array([0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.01, 1e-4, 0])
 _SPECTRA = 2048
+# These two are set by measured coverage. The second is the power of the memory in the prior.
+_POWER_FITTED = 0.8
+_SHORT_MEMORY_PREFERENCE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,17 +47,25 @@ class Drift:
         grams = np.array([product(part, part.T).ravel() for part in parts])
         spectra, memories = _candidates(np.pi * (edges[1:] + edges[:-1] - 1) / 2 / rows, rows)
 
-        sums = product(1 / spectra, grams).reshape(-1, size + 1, size + 1)
-        pivots = np.linalg.cholesky(sums).diagonal(axis1=1, axis2=2)
+        # Errors hang on the slow noise. The faint fast end, where filters differ most, is left out.
+        power = grams[:, -1].cumsum()
+        used = max(np.searchsorted(power, _POWER_FITTED), np.searchsorted(edges, size + 32)) + 1
+        counts, fitted = np.diff(edges)[:used].astype(float), spectra[:, :used]
+        dof = counts.sum() - size
+        sums = product(1 / fitted, grams[:used]).reshape(-1, size + 1, size + 1)
+        # The ridge stands for a parameter that only the fast end determines.
+        ridge = 1e-10 * np.diag([1] * size + [0])
+        pivots = np.linalg.cholesky(sums + ridge).diagonal(axis1=1, axis2=2)
         log_weights = (
-            -0.5 * product(np.log(spectra), np.diff(edges).astype(float))
+            -0.5 * product(np.log(fitted), counts)
             - np.log(pivots[:, :-1]).sum(axis=1)
-            - (rows - size) * np.log(pivots[:, -1])
+            - dof * np.log(pivots[:, -1])
+            - _SHORT_MEMORY_PREFERENCE * np.log(memories)
         )
         weights = np.exp(log_weights - log_weights.max())
         generator = np.random.Generator(np.random.Philox(key % 2**64))
         chosen = generator.choice(len(weights), _SPECTRA, p=weights / weights.sum())
-        sizes = scale * pivots[chosen, -1] / np.sqrt(generator.chisquare(rows - size, _SPECTRA))
+        sizes = scale * pivots[chosen, -1] / np.sqrt(generator.chisquare(dof, _SPECTRA))
         length = fft.next_fast_len(rows, real=True)
         return cls(
             np.sqrt(spectra[chosen]) * sizes[:, None],

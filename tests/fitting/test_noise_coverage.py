@@ -1,0 +1,28 @@
+"""The recommended interval keeps its promise under each kind of noise."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from benchmarks.coverage.noise import trial
+from benchmarks.coverage.trials import LEVELS
+
+SETS = 300
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "design",
+    [
+        "counts of 0 to 5: decay time, n = 40",
+        "errors in x, a third of its spread: slope, n = 50",
+        "covariance matrix: decay time, n = 30",
+        "AR(1) noise, φ = 0.9: slope, n = 300",
+    ],
+)
+def test_coverage_is_within_three_points(design):
+    alarms, hits = zip(*(trial(design, seed) for seed in range(SETS)), strict=True)
+    for level, found in zip(LEVELS, np.sum(hits, axis=0)[0], strict=True):
+        assert stats.binom.ppf(1e-3, SETS, level - 0.03) <= found
+        assert found <= stats.binom.isf(1e-3, SETS, level + 0.03)
+    assert np.mean(alarms) < 0.03
