@@ -13,6 +13,13 @@ def throw(point, generator):
     return point[0] + generator.uniform(-0.3, 0.3), point[1] + generator.uniform(-0.3, 0.3)
 
 
+def throw_until_inside(point, generator):
+    """A tempting mistake. It visits the edges too seldom, so it overestimates π."""
+    while in_square(landing := throw(point, generator)) == -math.inf:
+        pass
+    return landing
+
+
 def four_if_in_circle(point):
     return 4.0 * (point[0] ** 2 + point[1] ** 2 < 1)
 
@@ -23,7 +30,9 @@ def walk(propose=throw, steps=100_000, rng=1):
 
 
 if __name__ == "__main__":
-    run = walk()
+    run, wrong = walk(), walk(throw_until_inside)["pi"]
     pi = run["pi"]
-    print(f"π = {pi.value:.3f} ± {pi.mc_error:.3f}; exact {math.pi:.3f}")
-    print(f"Independent points would give ± {pi.error / math.sqrt(run.n):.3f}")
+    naive = pi.error / math.sqrt(run.n)
+    print(f"staying put  {pi.value:.3f} ± {pi.mc_error:.3f}  exact {math.pi:.3f}")
+    print(f"retrying     {wrong.value:.3f} ± {wrong.mc_error:.3f}  exact 3.39")
+    print(f"The error is {pi.mc_error / naive:.1f} times that of as many independent points.")

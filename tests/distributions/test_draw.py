@@ -135,7 +135,6 @@ def test_scipy_families_of_the_users_own():
     assert set(ulam.draw(listed, 100, rng=1)) == {2, 6}
 
 
-@pytest.mark.skipif(not hasattr(stats, "Normal"), reason="needs SciPy 1.15")
 def test_scipys_random_variables():
     expected = ulam.draw("normal(1, 2)", 100, rng=1)
     assert ulam.draw(stats.Normal(mu=1, sigma=2), 100, rng=1) == pytest.approx(expected)

@@ -77,7 +77,7 @@ def test_a_rejected_move_made_in_place_leaves_no_mark(start):
             state[0] += 2 * generator.normal()
         return state
 
-    square = njit(lambda state: np.sum(np.asarray(state[0]) ** 2))
+    square = njit(lambda state: np.asarray(state[0]).ravel()[0] ** 2)
     weigh = njit(lambda state: -square(state) / 2)
     assert_means(ulam.metropolis(weigh, start, nudge, observe=square, steps=4000, rng=1), [1])
     assert not np.any(start)
@@ -153,18 +153,12 @@ def test_bad_input(options, message):
 
 def test_the_pebble_walk_finds_pi_only_if_it_stays_put():
     example = runpy.run_path(str(EXAMPLES / "pebble_walk.py"))
-
-    def retry(point, generator):
-        while example["in_square"](landing := example["throw"](point, generator)):
-            pass
-        return landing
-
     run = example["walk"](steps=50_000)
     assert_means(run, [math.pi])
     assert 2 < run[0].mc_error / (run[0].error / math.sqrt(run.n)) < 4
     assert f"{run[0].value:.3f} ± {run[0].mc_error:.3f}" in str(run)
     with pytest.raises(AssertionError):
-        assert_means(example["walk"](retry, 50_000), [math.pi])
+        assert_means(example["walk"](example["throw_until_inside"], 50_000), [math.pi])
 
 
 def test_the_ising_model_agrees_with_enumeration():

@@ -227,7 +227,8 @@ class Traced(NDArrayOperatorsMixin):
             "it needs plain numbers there. NumPy's functions (np.exp, not math.exp) do not"
         )
 
-    __int__ = __index__ = __complex__ = __hash__ = __float__
+    # No __index__: before NumPy 2.3, `array ** p` tries it, and a refusal is final.
+    __int__ = __complex__ = __hash__ = __float__
 
 
 class TracedArray(Traced):
