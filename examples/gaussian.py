@@ -17,7 +17,8 @@ mapped = gaussian.mean + gaussian.sd * np.concatenate(ulam.box_muller(u, v))
 
 for name, draws in {"direct": direct, "mapped": mapped}.items():
     mean, variance = ulam.jackknife(draws, ["mean(x)", "var(x)"])
-    print(f"{name}   mean {mean}   variance {variance}   exact 1 and 2")
+    print(f"{name}  mean      {mean:.3f}  exact 1")
+    print(f"{name}  variance  {variance:.3f}  exact 2")
     figure = gaussian.plot(draws)
     figure.savefig(f"gaussian_{name}.png")
     pyplot.close(figure)

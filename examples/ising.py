@@ -67,4 +67,4 @@ def enumerate_states():
 if __name__ == "__main__":
     run = simulate()
     for name, exact in enumerate_states().items():
-        print(f"{name} a spin: {run[name].value:.4f} ± {run[name].mc_error:.4f}; exact {exact:.4f}")
+        print(f"{name:13}  {run[name].value:7.4f} ± {run[name].mc_error:.4f}  exact {exact:.4f}")

@@ -1,20 +1,21 @@
 """The weather in Markovia: by the master equation, by eigenvectors, and by simulation."""
 
+from functools import partial
+
 import ulam
 
 # As physicists write it, a column holds the moves from its state.
 chain = ulam.MarkovChain([[0.6, 0.5], [0.4, 0.5]], states=["sunny", "rainy"])
-modes = chain.modes("sunny")
-cities = chain.ensemble(100_000, 1000, start="sunny", rng=1)[:, 0]
+ways = {"master equation": partial(chain.evolve, "sunny"), "eigenvectors": chain.modes("sunny").at}
 
-print("The chance of sun, from a sunny start")
-print("day  master equation  eigenvectors  100,000 cities  5/9 + (4/9)/10^n")
-for day in range(6):
-    master, expanded = chain.evolve("sunny", day)[0], modes.at(day)[0]
-    exact = 5 / 9 + 4 / 9 / 10**day
-    print(f"{day:3}  {master:15.6f}  {expanded:12.6f}  {cities[day]:14.4f}  {exact:16.6f}")
+print("The chance of sun from a sunny start, beside 5/9 + (4/9)/10ⁿ")
+for way, law_on in ways.items():
+    for day in (1, 2, 3, 4):
+        print(f"  day {day}, {way:15}  {law_on(day)[0]:.6f}  exact {5 / 9 + 4 / 9 / 10**day:.6f}")
 
-settled = cities[10:]
-print(f"\nstationary law     {chain.stationary()[0]:.6f}          exact 5/9 = 0.555556")
-print(f"second eigenvalue  {chain.eigenvalues()[1]:.6f}          exact 0.1")
-print(f"the cities hover   {settled.mean():.4f} ± {settled.std():.4f}   exact 0.5556 ± 0.0016")
+sunny, rainy = chain.stationary()
+settled = chain.ensemble(100_000, 1000, start="sunny", rng=1)[10:, 0]
+hover = f"{settled.mean():.4f} ± {settled.std():.4f}"
+print(f"stationary law        {sunny:.6f}, {rainy:.6f}     exact {5 / 9:.6f}, {4 / 9:.6f}")
+print(f"second eigenvalue     {chain.eigenvalues()[1]:.6f}               exact 0.100000")
+print(f"100,000 cities hover  about {hover}  exact 0.5556 ± 0.0016")

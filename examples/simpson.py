@@ -13,7 +13,7 @@ def bump(x):
     return np.prod(np.pi / 2 * np.sin(np.pi * x))
 
 
-print("dimensions   points an axis   Simpson's error   Monte Carlo's")
+print("dimensions  points an axis  the better   Simpson's error  Monte Carlo")
 for dimensions in (1, 2, 3, 4, 6, 8, 12):
     # The rule needs an odd number of points. On a product, it is a product of 1-D rules.
     points = (int(BUDGET ** (1 / dimensions) + 1e-6) - 1) // 2 * 2 + 1
@@ -21,4 +21,6 @@ for dimensions in (1, 2, 3, 4, 6, 8, 12):
     by_rule = abs(simpson(np.pi / 2 * np.sin(np.pi * x), x=x) ** dimensions - 1)
     plain = ulam.integrate(bump, [(0, 1)] * dimensions, n=points**dimensions, method="plain", rng=1)
     winner = "Simpson" if by_rule < plain.error else "Monte Carlo"
-    print(f"{dimensions:10}   {points:14}   {by_rule:15.1e}   {plain.error:13.1e}   {winner}")
+    print(f"{dimensions:10}  {points:14}  {winner:11}  {by_rule:15.1e}  {plain[0]:.4f}  exact 1")
+
+print("\nTen points an axis would cost 10^d evaluations: 10¹² in the last row.")
