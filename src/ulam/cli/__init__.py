@@ -26,11 +26,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for _subcommand in (fit, estimate, integrate, volume, draw, propagate, markov, sample, show):
-    app.command(cls=Command, no_args_is_help=True)(with_groups(_subcommand))
+    # Given as the short help, a summary is wrapped in the list, and not cut off.
+    _register = app.command(cls=Command, no_args_is_help=True, short_help=_subcommand.__doc__)
+    _register(with_groups(_subcommand))
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
+def _show_version(context: typer.Context, wanted: bool) -> None:
+    if wanted and not context.resilient_parsing:  # Completion parses the line too.
         print(f"ulam {__version__}")
         raise typer.Exit
 
