@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The interpreters on which `make test-package` installs Ulam: versions on the PATH, or paths.
+PYTHONS ?= 3.11 3.13
 
-.PHONY: demo test test-slow lint benchmark coverage
+.PHONY: demo test test-slow test-package test-lowest lint docs benchmark coverage
 
 demo: .venv/installed
 	$(BIN)/ulam fit examples/hubble.csv "log10(v) ~ a + b*m"
@@ -12,11 +14,25 @@ test: .venv/installed-dev
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -n auto -m slow
 
+test-package: .venv/installed-dev
+	ULAM_PYTHONS="$(PYTHONS)" $(BIN)/pytest -m package
+
+# The test tools go in second, so that only Ulam's own dependencies are the oldest.
+test-lowest: .venv/installed-dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install --quiet --python build/lowest --resolution lowest-direct -e ".[arviz,dask]"
+	$(BIN)/uv pip install --quiet --python build/lowest -e ".[test]"
+	build/lowest/bin/pytest -n auto
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# ruff, on the PATH, lays out the reference's signatures.
+docs: .venv/installed-dev
+	PATH="$(abspath $(BIN)):$$PATH" mkdocs build --strict
 
 # Those two variables hold OpenBLAS, and so the peers, back.
 benchmark: .venv/installed-peers
