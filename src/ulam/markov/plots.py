@@ -105,10 +105,10 @@ def _arrow(source: complex, target: complex, radius: float) -> tuple[Any, Any]:
     if source == target:
         turns = source * np.exp([0.45j, 0.6j, -0.6j, -0.45j])
         return source + radius * turns * [1, 2.7, 2.7, 1], np.array([source * (1 + 3.1 * radius)])
-    bend = (source + target) / 2 + 0.22j * (target - source)
+    bend = (source + target) / 2 + 0.22j * min(abs(target - source), 1) * np.sign(target - source)
     tail, head = (end + radius * np.sign(bend - end) for end in (source, target))
     corners = np.array([tail, (tail + 2 * bend) / 3, (head + 2 * bend) / 3, head])
-    t = np.array([0.5, 0.38, 0.62, 0.26, 0.74, 0.14, 0.86])
+    t = np.array([0.5, 0.38, 0.62, 0.26, 0.74])
     return corners, (1 - t) ** 2 * tail + 2 * t * (1 - t) * bend + t**2 * head
 
 
