@@ -1,8 +1,13 @@
+import importlib
+import itertools
 import math
 import os
+import random
 import threading
 import time
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import nullcontext
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +23,7 @@ from long_runs import BOX, CALLS, INPUTS, X, bits, locked
 
 import ulam
 from ulam import InputError
-from ulam.engine import parcels
+from ulam.engine import parcels, worker
 from ulam.engine.scheduler import Scheduler
 
 HUBBLE = Path(__file__).parents[2] / "examples" / "hubble.csv"
@@ -98,11 +103,9 @@ class Forgetful(Executor):
         self.turns, self.shelves = iter(turns), {}
 
     def submit(self, function, *arguments):
-        parcels._shelves[os.getpid()] = self.shelves.setdefault(
-            next(self.turns, 0), parcels._Shelf()
-        )
+        worker._shelves[os.getpid()] = self.shelves.setdefault(next(self.turns, 0), worker._Shelf())
         (future := Future()).set_result(function(*arguments))
-        del parcels._shelves[os.getpid()]
+        del worker._shelves[os.getpid()]
         return future
 
 
@@ -127,19 +130,63 @@ def test_a_large_cluster_is_kept_busy():
         assert list(found) == list(range(100))
 
 
-def test_workers_see_a_module_as_it_is_now_though_they_cannot_import_it(
-    pool, tmp_path, monkeypatch
-):
-    (tmp_path / "users_model.py").write_text(
-        "import math\nSCALE = 1\ndef height(x):\n    return SCALE * math.cos(0 * x[0])\n"
-    )
-    monkeypatch.syspath_prepend(tmp_path)
-    import users_model
+MODEL = """
+import functools, math, threading
+SCALE = 1
+def height(x):
+    return scale() * math.cos(0 * x[0])
+"""
+SCALES = {
+    "plain": "def scale(): return SCALE",
+    "cached": "@functools.cache\ndef scale(): return SCALE",
+    "locked": "LOCK = threading.Lock()\ndef scale():\n    with LOCK: return SCALE",
+}
 
-    for users_model.SCALE in (2, 3):
-        for function in (users_model.height, lambda x: users_model.height(x)):
-            result = ulam.integrate(function, BOX, n=500, executor=pool)
-            assert result.value == pytest.approx(users_model.SCALE)
+
+@pytest.mark.parametrize("kind", SCALES)
+def test_workers_see_a_module_as_it_is_now(kind, pool, tmp_path, monkeypatch):
+    (tmp_path / f"{kind}_model.py").write_text(MODEL + SCALES[kind])
+    monkeypatch.syspath_prepend(tmp_path)
+    model = importlib.import_module(f"{kind}_model")
+    model.SCALE = 3
+    # Only for a lock need the workers be able to import it.
+    with (
+        ProcessPoolExecutor(1, pool._mp_context) if kind == "locked" else nullcontext(pool) as used
+    ):
+        for function in (model.height, lambda x: model.height(x)):
+            assert ulam.integrate(function, BOX, n=500, executor=used).value == pytest.approx(3)
+
+
+@pytest.mark.parametrize("kind", ["Generator", "RandomState", "Random", "global"])
+def test_workers_do_not_repeat_one_noise(kind):
+    held = {
+        "Generator": np.random.default_rng(0),
+        "RandomState": np.random.RandomState(0),
+        "Random": random.Random(0),
+    }.get(kind)
+
+    class Forked(Forgetful):
+        def submit(self, *task):
+            state = np.random.get_state()  # noqa: NPY002
+            future = super().submit(*task)
+            np.random.set_state(state)  # noqa: NPY002
+            return future
+
+    result = ulam.propagate(
+        lambda a: (held or np.random).random() + 0 * float(a),
+        INPUTS,
+        n=400,
+        keep=True,
+        executor=Forked(itertools.count()),
+        workers=1000,
+    )
+    assert len(np.unique(result.draws)) == 400
+
+
+def test_a_generator_that_the_function_only_copies_is_left_alone(pool):
+    common = np.random.default_rng(0)
+    call = partial(ulam.jackknife, X[:40], lambda x: math.fsum(x) * deepcopy(common).random())
+    assert bits(call(executor=pool)) == bits(call())
 
 
 class Awkward(Exception):
@@ -184,7 +231,7 @@ def test_what_cannot_be_sent_or_is_no_executor_is_refused(pool):
 
 
 def test_a_worker_with_another_version_does_no_work():
-    reply = parcels.run_blocks(parcels.Parcel.of(abs)._replace(version="0.0"), b"", True)
+    reply = worker.run_blocks(parcels.Parcel.of(abs)._replace(version="0.0"), b"", True)
     assert "the caller 0.0" in reply.failure
 
 
@@ -205,6 +252,13 @@ def test_a_workers_threads_take_turns_at_a_function_with_a_scratch_array(client)
 
     runs = (ulam.integrate(careless, BOX, n=4000, rng=1, executor=e) for e in (None, client))
     assert len(set(map(bits, runs))) == 1
+
+
+@pytest.mark.slow
+def test_a_closed_client_is_refused(client):
+    (closed := type(client)(client.scheduler.address, set_as_default=False)).close()
+    with pytest.raises(InputError, match="Check that it is running"):
+        CALLS["integrate"](executor=closed)
 
 
 @pytest.mark.slow

@@ -1,18 +1,16 @@
-"""A job as it travels to a worker, and what the worker does with it."""
+"""Packs a job for workers, which may lack the user's modules or hold them with other contents."""
 
+import functools
+import importlib
 import io
-import os
 import pickle
+import random
 import sys
 import threading
-import time
-import traceback
 import types
 import uuid
 from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import cloudpickle
 import numpy as np
@@ -22,7 +20,10 @@ from ulam.engine.locks import fork_safe
 from ulam.engine.users_code import is_users
 from ulam.version import __version__
 
-_JOBS_KEPT = 4
+RandomSource: TypeAlias = np.random.BitGenerator | random.Random
+_Code: TypeAlias = types.ModuleType | types.FunctionType | type
+
+_CACHED_FUNCTION = type(functools.cache(abs))
 
 _registry_lock = fork_safe(threading.RLock())
 
@@ -36,16 +37,23 @@ class Parcel(NamedTuple):
     @classmethod
     def of(cls, job: Callable[[Any], Any]) -> "Parcel":
         try:
-            return cls(uuid.uuid4().hex, _with_users_modules(job))
-        except Exception:
-            pass  # A module that holds a lock or an open file can still be imported over there.
-        try:
-            return cls(uuid.uuid4().hex, dumps(job))
+            with _registry_lock:
+                return cls(uuid.uuid4().hex, _JobPickler().packed(job))
         except Exception as error:
             raise RunError(
                 f"The function cannot be sent to other processes: {error}. Create such an object "
-                "inside the function, or in a module that the workers can import."
+                "inside the function, or as a variable of a module that the workers can import."
             ) from error
+
+    def opened(self) -> tuple[Callable[[Any], Any], list[RandomSource]]:
+        """The job, and the random generators that it holds."""
+        unpickler = pickle.Unpickler(io.BytesIO(self.contents or b""))
+        return unpickler.load(), unpickler.load()
+
+
+def dumps(value: object) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(value)
+    return file.getvalue()
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -56,81 +64,62 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(obj)
 
 
-def dumps(value: object, pickler: type[_Pickler] = _Pickler) -> bytes:
-    pickler(file := io.BytesIO()).dump(value)
-    return file.getvalue()
+class _JobPickler(_Pickler):
+    """Takes the user's modules by value."""
 
+    def __init__(self) -> None:
+        self.file = io.BytesIO()
+        super().__init__(self.file)
+        self.registered: list[types.ModuleType] = []
+        self.generators: list[RandomSource] = []
+        self.homes: dict[int, tuple[str, str]] = {}
+        """The module and name of each of their variables, by its id."""
 
-def _with_users_modules(job: object) -> bytes:
-    """Workers may lack the user's modules, or hold them with other code or data."""
-    added = []
-
-    class Pickler(_Pickler):
-        def reducer_override(self, obj: Any) -> Any:
-            if isinstance(obj, types.ModuleType | types.FunctionType | type):
-                name = obj.__name__ if isinstance(obj, types.ModuleType) else obj.__module__
-                is_new = name not in cloudpickle.list_registry_pickle_by_value()
-                if is_new and name in sys.modules and is_users(name):
-                    added.append(sys.modules[name])
-                    cloudpickle.register_pickle_by_value(added[-1])
-            return super().reducer_override(obj)
-
-    with _registry_lock:
+    def packed(self, job: object) -> bytes:
         try:
-            return dumps(job, Pickler)
+            self.dump(job)
+            self.dump(self.generators)
         finally:
-            for module in added:
+            for module in self.registered:
                 cloudpickle.unregister_pickle_by_value(module)
+        return self.file.getvalue()
+
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, _Code):
+            self._register(obj.__name__ if isinstance(obj, types.ModuleType) else obj.__module__)
+        elif type(obj) is _CACHED_FUNCTION and is_users(obj.__module__):
+            return _cached, (obj.__wrapped__, obj.cache_parameters())
+        elif isinstance(obj, RandomSource):
+            self.generators.append(obj)
+        elif id(obj) in self.homes and _is_handle(obj):
+            return _imported, self.homes[id(obj)]
+        return super().reducer_override(obj)
+
+    def _register(self, name: str) -> None:
+        is_new = name not in {"__main__", *cloudpickle.list_registry_pickle_by_value()}
+        if is_new and name in sys.modules and is_users(name):
+            cloudpickle.register_pickle_by_value(module := sys.modules[name])
+            self.registered.append(module)
+            self.homes |= {id(value): (name, key) for key, value in vars(module).items()}
 
 
-class Reply(NamedTuple):
-    worker: str
-    summaries: bytes | None
-    """A pickled list, which stops short at a failure. None if the worker lacks the job."""
-    seconds: float = 0.0
-    failure: str | None = None
+class _DataPickler(pickle.Pickler):
+    def persistent_id(self, obj: Any) -> int | None:
+        return 0 if isinstance(obj, _Code | np.ndarray) else None
 
 
-@dataclass
-class _Shelf:
-    """The jobs that this process has been sent, with the last used at the end."""
-
-    worker: str = field(default_factory=lambda: uuid.uuid4().hex)
-    jobs: dict[str, tuple[Callable[[Any], Any], Any]] = field(default_factory=dict)
-    lock: Any = field(default_factory=threading.RLock)
-
-    def fetch(self, parcel: Parcel) -> tuple[Callable[[Any], Any], Any] | None:
-        """The job, with a lock for its use."""
-        if parcel.version != __version__:
-            raise RuntimeError(f"It has Ulam {__version__}, and the caller {parcel.version}.")
-        with self.lock:
-            entry = self.jobs.pop(parcel.name, None)
-            if entry is None and parcel.contents is not None:
-                entry = pickle.loads(parcel.contents), threading.Lock()
-            if entry is not None:
-                self.jobs[parcel.name] = entry
-            for name in list(self.jobs)[:-_JOBS_KEPT]:
-                del self.jobs[name]
-            return entry
-
-
-_shelves: dict[int, _Shelf] = {}
-"""By process, so that a forked one starts with its own."""
-
-
-def run_blocks(parcel: Parcel, blocks: bytes, is_thread_safe: bool) -> Reply:
-    """On a worker. The user's Python code is called from one of its threads at a time."""
-    shelf = _shelves.setdefault(os.getpid(), _Shelf())
-    summaries: list[Any] = []
-    seconds, failure = 0.0, None
+def _is_handle(value: object) -> bool:
+    """Whether it is a library's object that pickle refuses, such as a lock or an open file."""
     try:
-        if (entry := shelf.fetch(parcel)) is None:
-            return Reply(shelf.worker, None)
-        job, lock = entry
-        with nullcontext() if is_thread_safe else lock:
-            start = time.perf_counter()
-            summaries.extend(map(job, pickle.loads(blocks)))
-            seconds = time.perf_counter() - start
+        _DataPickler(io.BytesIO()).dump(value)
     except Exception:
-        failure = traceback.format_exc()
-    return Reply(shelf.worker, dumps(summaries), seconds, failure)
+        return not is_users(type(value).__module__)
+    return False
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Callable[..., Any]:
+    return functools.lru_cache(**parameters)(function)
+
+
+def _imported(module: str, name: str) -> Any:
+    return getattr(importlib.import_module(module), name)

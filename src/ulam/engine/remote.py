@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ulam.engine.journal import RunError
-from ulam.engine.parcels import Parcel, Reply, dumps, run_blocks
+from ulam.engine.parcels import Parcel, dumps
+from ulam.engine.worker import Reply, run_blocks
 
 # A batch must outlast its round trip, and the caller's millisecond or two for each worker's turn.
 _BATCH_SECONDS, _SECONDS_PER_WORKER = 0.2, 0.005
@@ -36,7 +37,8 @@ class Workers:
     def count(self) -> int:
         """A cluster can grow and shrink during a run."""
         if self.client and time.monotonic() > self._counted_at + _RECOUNT_SECONDS:
-            self._count = max(sum(self.client.nthreads().values()), 1)
+            with _blaming_the_executor():
+                self._count = max(sum(self.client.nthreads().values()), 1)
             self._counted_at = time.monotonic()
         return self._count
 
@@ -71,6 +73,19 @@ class Workers:
             return self.executor.submit(run_blocks, parcel, blocks, is_thread_safe)
 
 
+@contextlib.contextmanager
+def _blaming_the_executor() -> Iterator[None]:
+    try:
+        yield
+    except RunError:
+        raise
+    except Exception as error:
+        raise RunError(
+            "The executor failed. Check that it is running, and that its workers have Ulam and "
+            f"enough memory. It raised {error!r}."
+        ) from error
+
+
 @dataclass(eq=False)
 class _Batch:
     numbers: range
@@ -103,18 +118,13 @@ class _Dispatch:
         self.seconds_a_block, self.bytes_a_block = math.inf, 1.0
 
     def __iter__(self) -> Iterator[tuple[range, Reply]]:
-        try:
+        with _blaming_the_executor():
             while self.unsent or self.waiting:
                 self._fill()
                 if (reply := self.waiting[0].reply) is not None and self.back.empty():
                     yield self.waiting.popleft().numbers, reply
                 else:
                     self._receive(self.back.get())
-        except Exception as error:
-            raise RunError(
-                f"The executor failed with {error!r}. Check that it is running, and that its "
-                "workers have Ulam and enough memory."
-            ) from error
 
     def close(self) -> None:
         """After Ctrl-C or an error, no further batch starts."""
