@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-_PATIENCE_SECONDS = 1.0
+_PATIENCE_SECONDS, _SECONDS_A_FRAME = 1.0, 0.2
 
 
 @contextlib.contextmanager
@@ -40,8 +40,26 @@ def _open_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
     from rich.console import Console
     from rich.progress import Progress
 
-    console = Console(stderr=True)
     # In a log file the finished bar is the only trace of it, so there it stays.
-    with Progress(console=console, transient=_is_watched(), redirect_stdout=False) as bar:
-        task = bar.add_task(label, total=total)
-        yield lambda done: bar.update(task, completed=done)
+    bar = Progress(console=Console(stderr=True), transient=_is_watched(), redirect_stdout=False)
+    task = bar.add_task(label, total=total)
+    if not bar.console.is_jupyter:
+        with bar:
+            yield lambda done: bar.update(task, completed=done)
+        return
+    # In a notebook, Rich's own live display would need ipywidgets.
+    from IPython.display import display
+
+    output, due = display({"text/plain": ""}, raw=True, display_id=True), 0.0
+
+    def show(done: int) -> None:
+        nonlocal due
+        if (now := time.monotonic()) >= due:
+            due = now + _SECONDS_A_FRAME
+            bar.update(task, completed=done)
+            output.update(bar.make_tasks_table(bar.tasks))
+
+    try:
+        yield show
+    finally:
+        output.update({"text/plain": ""}, raw=True)
