@@ -112,9 +112,11 @@ def test_no_output_overwrites_the_file_on_standard_input():
         (["--save", "link", "--report", "a.html"], "--report and --save both write"),
         (["--save", "a", "--checkpoint", "a"], "--save and --checkpoint both write"),
         (["--checkpoint", "data.csv"], "would overwrite the input"),
-        (["--report", "nowhere/a.html"], "no such folder"),
-        (["--save", "data.csv/a"], "no such folder"),
-        (["--save", "."], "it is a folder"),
+        (["--report", "nowhere/a.html"], "Create its folder"),
+        (["--save", "data.csv/a"], "Create its folder"),
+        (["--save", "."], "It is a folder"),
+        (["--save", "results/"], "It is a folder"),
+        (["--report", "-"], "name of a file"),
         (["--save", "a" * 5000], "too long"),
         (["--plot", "a.docx"], "End it in .png, .pdf"),
         (["--plot", "a"], "End it in .png, .pdf"),
@@ -136,3 +138,16 @@ def test_a_figure_that_fails_loses_neither_the_old_file_nor_the_run(monkeypatch)
         ulam(*ESTIMATE, "--plot", "a.png", "--save", "a.ulam")
     assert Path("a.png").read_text() == "old"
     assert load("a.ulam").names == ["mean(y)"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_show_reads_a_pipe_and_reports_a_full_disk_under_its_output():
+    ulam(*ESTIMATE, "--save", "a.ulam")
+    words = [sys.executable, "-m", "ulam", "show", "-", "--save", "b.ulam"]
+    saved = Path("a.ulam").read_bytes()
+    with Path("/dev/full").open("w") as full:
+        run = subprocess.run(words, input=saved, stdout=full, stderr=subprocess.PIPE)
+    assert run.returncode == 2
+    assert run.stderr.startswith(b"Error: Cannot write the output: No space")
+    assert run.stderr.count(b"\n") == 1
+    assert Path("b.ulam").read_bytes() == saved

@@ -11,7 +11,6 @@ from hypothesis.extra.numpy import array_shapes, arrays
 import ulam
 from ulam.engine import archive
 from ulam.engine.codec import stored
-from ulam.results.saving import save
 
 
 @stored("test.progress", lasting=False)
@@ -22,7 +21,9 @@ class Progress(NamedTuple):
 
 def test_load_passes_over_other_sections(tmp_path):
     result, path = ulam.jackknife([1.0, 2, 4, 8, 9, 3], np.mean), tmp_path / "run.ulam"
-    save(result, path, resume={(1, 2): [Progress(3, np.arange(3)), -math.inf]})
+    archive.write(
+        path, **result._sections(), resume={(1, 2): [Progress(3, np.arange(3)), -math.inf]}
+    )
     assert str(ulam.load(path)) == str(result)
     progress, number = archive.read(path, "resume")[1, 2]
     assert (progress.done, progress.totals.tolist(), number) == (3, [0, 1, 2], -math.inf)

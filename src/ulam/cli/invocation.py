@@ -1,6 +1,7 @@
 """What one command reads and writes. It keeps an output from taking another file's place."""
 
 import contextlib
+import errno
 import hashlib
 import itertools
 import os
@@ -11,7 +12,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from ulam.engine.files import as_path
+from ulam.engine.files import FilePath, as_path, cannot_write, require_writable
 from ulam.errors import InputError
 
 _OUTPUT_OPTIONS = ("plot", "report", "save", "checkpoint")
@@ -25,9 +26,7 @@ class Invocation:
     def __init__(self, words: Sequence[str], options: Mapping[str, Any]) -> None:
         self._words, self._options = words, options
         self._outputs = {
-            f"--{name}": as_path(options[name])
-            for name in _OUTPUT_OPTIONS
-            if options.get(name) is not None
+            f"--{name}": options[name] for name in _OUTPUT_OPTIONS if options.get(name) is not None
         }
         self._inputs: dict[str, str] = {}
 
@@ -35,29 +34,31 @@ class Invocation:
     def running(self, files: Sequence[str]) -> Iterator[None]:
         """Refuse bad outputs before any work. Of the options in `files`, the rest are inputs."""
         for flag, path in self._outputs.items():
-            if obstacle := _obstacle(path):
-                raise InputError(f"{flag} cannot write {str(path)!r}: {obstacle}")
+            if path == "-":
+                raise InputError(f"{flag} takes the name of a file, not '-'.")
+            require_writable(path)
         for (flag, path), (other, twin) in itertools.combinations(self._outputs.items(), 2):
             if _is_same(path, twin):
-                raise InputError(f"{flag} and {other} both write {str(twin)!r}. Rename one.")
+                raise InputError(f"{flag} and {other} both write {twin!r}. Rename one.")
         for option in files:
             if option not in _OUTPUT_OPTIONS and self._options[option] is not None:
                 self.reads(str(self._options[option]))
         token = current.set(self)
         try:
-            yield
+            with _minding_standard_output():
+                yield
         finally:
             current.reset(token)
 
     def reads(self, name: str) -> None:
         """Note an input, before it is read. It is ``-`` for standard input."""
-        source = Path("/dev/stdin") if name == "-" else as_path(name)
+        source = input_path(name)
         if not os.path.isfile(source):  # noqa: PTH113 - Path's own raises on a name too long.
             return  # A pipe can be read only once, and the reader reports a missing file.
         for flag, path in self._outputs.items():
             if _is_same(source, path):
                 raise InputError(
-                    f"{flag} {str(path)!r} would overwrite the input {name!r}. Choose another name."
+                    f"{flag} {path!r} would overwrite the input {name!r}. Choose another name."
                 )
         if "--report" in self._outputs and name not in ("-", *self._inputs):
             with contextlib.suppress(OSError), source.open("rb") as file:
@@ -73,29 +74,34 @@ class Invocation:
         return {"Command": shlex.join(words), **files}
 
 
+def input_path(name: str) -> Path:
+    return as_path("/dev/stdin" if name == "-" else name)
+
+
 def reads(name: str) -> str:
     """The name of an input file, once the running command has made sure to spare it."""
     current.get().reads(name)
     return name
 
 
-def _obstacle(path: Path) -> str | None:
-    real = Path(os.path.realpath(path))
+@contextlib.contextmanager
+def _minding_standard_output() -> Iterator[None]:
+    """It too may go to a full disk."""
     try:
-        if path.is_dir():
-            return "it is a folder. Name a file inside it."
-        if path.exists() and not os.access(path, os.W_OK):
-            return "it is read-only. Choose another name."
-        if path.exists() and not path.is_file():
-            return None  # A device or a pipe needs no room beside it.
-        if not real.parent.is_dir():
-            return "there is no such folder. Create it first."
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
     except OSError as error:
-        return f"{error.strerror}. Choose another place."
-    return None if os.access(real.parent, os.W_OK) else "its folder is read-only. Choose another."
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        with contextlib.suppress(OSError):
+            sys.stdout.close()  # Or Python would try again as it exits.
+        raise cannot_write("the output", error) from None
 
 
-def _is_same(one: Path, other: Path) -> bool:
+def _is_same(first: FilePath, second: FilePath) -> bool:
+    one, other = as_path(first), as_path(second)
     if one.exists() and other.exists():
         return one.is_file() and one.samefile(other)
     paths = [os.path.realpath(path) for path in (one, other)]

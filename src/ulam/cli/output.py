@@ -25,18 +25,18 @@ _PLOT_FORMATS = ("png", "pdf", "svg", "svgz", "eps", "ps", "jpg", "jpeg", "tif",
 class Output:
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False
     latex: Annotated[bool, typer.Option("--latex", help="Print it as a LaTeX table.")] = False
-    plot: Annotated[Path | None, option("FILE", "Save a figure, as PNG, PDF or SVG.")] = None
+    plot: Annotated[str | None, option("FILE", "Save a figure, as PNG, PDF or SVG.")] = None
     report: Annotated[
-        Path | None, option("FILE.html", "Write a page with the table, figures and command.")
+        str | None, option("FILE.html", "Write a page with the table, figures and command.")
     ] = None
-    save: Annotated[Path | None, option("FILE", "Save the result, for ulam show.")] = None
+    save: Annotated[str | None, option("FILE", "Save the result, for ulam show.")] = None
 
     def __post_init__(self) -> None:
         if self.as_json and self.latex:
             raise InputError("--json and --latex both print the result. Choose one.")
         if self.plot is not None and _format_of(self.plot) not in _PLOT_FORMATS:
             endings = listed((f".{form}" for form in _PLOT_FORMATS), "or")
-            raise InputError(f"--plot {str(self.plot)!r} names no format. End it in {endings}.")
+            raise InputError(f"--plot {self.plot!r} names no format. End it in {endings}.")
 
     def show(self, result: "Result", figures: "Figures | None" = None) -> None:
         """Print the result and write its files. The first of any further `figures` is the plot."""
@@ -75,5 +75,5 @@ class Output:
             write_text(self.report, as_report(result, every, record))
 
 
-def _format_of(path: Path) -> str:
-    return path.suffix[1:].lower()
+def _format_of(path: str) -> str:
+    return Path(path).suffix[1:].lower()

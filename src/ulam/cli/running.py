@@ -6,12 +6,10 @@ import signal
 import sys
 import threading
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
-import typer
-
 from ulam.cli.options import option
+from ulam.engine.files import as_path
 from ulam.errors import InputError
 from ulam.results.level import DEFAULT_LEVEL
 
@@ -21,9 +19,9 @@ _SECONDS_TO_CONNECT = 10
 @dataclass(frozen=True)
 class Running:
     seed: Annotated[int | None, option("N", "Repeat the run that printed this seed.")] = None
-    level: Annotated[float, typer.Option(metavar="P", help="The intervals' coverage.")] = (
-        DEFAULT_LEVEL
-    )
+    level: Annotated[
+        float, option("P", f"The intervals' coverage; {DEFAULT_LEVEL} by default.")
+    ] = DEFAULT_LEVEL
     workers: Annotated[int | None, option("N", "Threads; by default one for each core.")] = None
 
     def keywords(self) -> dict[str, Any]:
@@ -39,7 +37,7 @@ class LongRunning(Running):
         None
     )
     checkpoint: Annotated[
-        Path | None, option("FILE", "Keep the progress here, and go on from it.")
+        str | None, option("FILE", "Keep the progress here, and go on from it.")
     ] = None
 
     def keywords(self) -> dict[str, Any]:
@@ -80,7 +78,7 @@ class LongRunning(Running):
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         self._exits.close()
         is_stopped = isinstance(error, KeyboardInterrupt | SystemExit)
-        if is_stopped and self.checkpoint is not None and self.checkpoint.exists():
+        if is_stopped and self.checkpoint is not None and as_path(self.checkpoint).exists():
             print("Stopped. Repeat the command to go on from its checkpoint.", file=sys.stderr)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ulam.engine import archive
-from ulam.engine.files import FilePath, as_path, replacing
+from ulam.engine.files import FilePath, as_path, require_writable
 from ulam.engine.fingerprints import describe, fingerprints
 from ulam.engine.journal import Journal, Record, RunError
 from ulam.engine.seeds import Rng, choose_seed
@@ -25,14 +25,14 @@ def run_with_checkpoint(
     path: FilePath,
     rng: Rng,
     subjects: Callable[[], Mapping[str, Any]],
-    write: Callable[[Path, Result | None, bool, Any], None],
+    sections: Callable[[Result, bool], Mapping[str, Any]],
 ) -> Result:
     """Call `run` with its seed and journal, and save that now and then, and however it ends.
 
     `subjects` gives all that the answer depends on, by the names that a message should use.
-    `write` takes the path, the result so far, whether it is final, and further sections.
+    `sections` gives those of a saved result, from the result so far and whether it is final.
     """
-    path, seed = as_path(path), choose_seed(rng)
+    given, path, seed = path, as_path(path), choose_seed(rng)
     with _held(path):
         # What a few calls of the function change is its working state, and not its data.
         identity = _agreeing(fingerprints(subjects()), fingerprints(watched := subjects()))
@@ -51,15 +51,16 @@ def run_with_checkpoint(
             nonlocal identity
             identity = _agreeing(identity, fingerprints(watched))
             resume = {"seed": seed, "identity": identity, "steps": steps, "is_final": is_final}
+            shown = {} if result is None else sections(result, is_final)
             try:
-                write(path, result, is_final, {"resumable_by": __version__, "resume": resume})
+                archive.write(path, **shown, resumable_by=__version__, resume=resume)
             except InputError as error:
                 kept = " The last checkpoint is whole: repeat the call to go on from it."
                 raise RunError(f"{error}{kept * path.exists()}") from None
 
         journal = Journal(records, save)
         if not was_final:
-            _require_writable(path)
+            require_writable(given)
         try:
             result = run(seed, journal)
         except BaseException:
@@ -93,16 +94,6 @@ def _read(path: Path) -> Any:
         f"{str(path)!r} is a checkpoint of Ulam {str(version)[:20]}, and this is {__version__}. "
         "Resume it with that version, open its result with ulam.load, or name another file."
     )
-
-
-class _Rehearsal(Exception):
-    pass
-
-
-def _require_writable(path: Path) -> None:
-    """Before any work is done, begin to write it and then give up."""
-    with contextlib.suppress(_Rehearsal), replacing(path):
-        raise _Rehearsal
 
 
 def _require_same(path: Path, stored: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:

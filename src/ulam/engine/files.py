@@ -16,6 +16,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 _REMEDIES = {
     errno.ENOENT: "Create its folder first.",
+    errno.ENOTDIR: "Create its folder first.",
     errno.EISDIR: "Name a file inside it.",
     errno.ENOSPC: "Free some space, or choose another disk.",
 }
@@ -49,9 +50,22 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
             with open(stream or target, "wb", closefd=stream is None) as file:
                 file.write(finished.getbuffer())
     except OSError as error:
-        remedy = _REMEDIES.get(error.errno or 0, "Choose another place.")
-        cause = error.strerror or error
-        raise InputError(f"Cannot write {str(target)!r}: {cause}. {remedy}") from None
+        raise cannot_write(repr(os.fsdecode(path)), error) from None
+
+
+def cannot_write(what: str, error: OSError) -> InputError:
+    remedy = _REMEDIES.get(error.errno or 0, "Choose another place.")
+    return InputError(f"Cannot write {what}: {error.strerror or error}. {remedy}")
+
+
+class _Rehearsal(Exception):
+    pass
+
+
+def require_writable(path: FilePath) -> None:
+    """Before any work is done, begin to write it and then give up."""
+    with contextlib.suppress(_Rehearsal), replacing(path):
+        raise _Rehearsal
 
 
 def write_text(path: FilePath, text: str) -> None:

@@ -168,9 +168,13 @@ class Result:
 
     def save(self, path: FilePath) -> None:
         """Write the whole result to a file, such as ``run.ulam``, that `ulam.load` opens."""
-        from ulam.results.saving import save
+        from ulam.engine import archive
 
-        save(self, path)
+        archive.write(path, **self._sections())
+
+    def _sections(self) -> dict[str, Any]:
+        """Of its file. The summary serves readers without Ulam."""
+        return {"summary": self.to_dict(), "result": self}
 
     def to_latex(self, *, caption: str | None = None, label: str | None = None) -> str:
         """A table for a paper, with any problems under it. `caption` and `label` are LaTeX."""

@@ -2,15 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
-from ulam.engine import archive
 from ulam.engine.files import FilePath
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import Rng, choose_seed
 from ulam.results.result import Problem, Result
-from ulam.results.saving import save
 
 R = TypeVar("R", bound=Result)
 
@@ -41,13 +38,10 @@ def resumable(
         checkpoint,
         rng,
         subjects,
-        _write,
+        _sections,
     )
 
 
-def _write(path: Path, result: Result | None, is_final: bool, sections: dict[str, Any]) -> None:
-    if result is None:
-        archive.write(path, **sections)
-    else:
-        problems = result.problems if is_final else [_PARTIAL, *result.problems]
-        save(dataclasses.replace(result, problems=problems), path, **sections)
+def _sections(result: Result, is_final: bool) -> dict[str, Any]:
+    problems = result.problems if is_final else [_PARTIAL, *result.problems]
+    return dataclasses.replace(result, problems=problems)._sections()
