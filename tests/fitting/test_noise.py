@@ -298,3 +298,33 @@ def test_a_wrong_model_is_not_passed_off_as_drifting_noise():
 def test_bad_noise_is_refused_with_its_cause(arguments, options, message):
     with pytest.raises(ulam.InputError, match=message):
         ulam.fit(*arguments, **options)
+
+
+@pytest.mark.parametrize("total", [0, 1, 2, 10])
+def test_next_to_no_counts_raise_no_alarm(total):
+    fit = ulam.fit("n ~ rate", {"n": 1 * (np.arange(10) < total)}, noise="poisson")
+    assert (fit.problems, fit.notes) == ([], [])
+
+
+def test_a_count_where_the_model_has_none_is_a_problem():
+    x = np.arange(200.0)
+    counts = np.random.default_rng(0).poisson(8 * np.exp(-((x - 90) ** 2) / 50)) + (x == 150)
+    peak = "y ~ a*exp(-(x - m)^2/(2*s^2))"
+    (problem,) = ulam.fit(peak, x, counts, noise="poisson").problems
+    assert (problem.code, "index 150" in problem.cause) == ("stray-count", True)
+    assert not ulam.fit(peak + " + c", x, counts, noise="poisson").problems
+
+
+@pytest.mark.parametrize(
+    ("x_sigma", "sigma", "expected"),
+    [(0.2, 0.05, []), (0.1, 0.01, []), (0.2, 0.01, ["sharp-turn"])],
+)
+def test_errors_in_x_do_not_flatten_a_crest(x_sigma, sigma, expected):
+    generator, x, scores = np.random.default_rng(1), np.linspace(0, 12, 60), []
+    for _ in range(1 if expected else 5):
+        seen, y = generator.normal([x, 3 * np.sin(1.3 * x)], [[x_sigma], [sigma]])
+        options = {"sigma": sigma, "x_sigma": x_sigma, "p0": [3, 1.3], "compile": False}
+        fit = ulam.fit("y ~ a*sin(w*x)", seen, y, **options)
+        scores.append((fit["a"].value - 3) / fit["a"].error)
+        assert codes(fit) == expected
+    assert abs(np.median(scores)) < 2.5

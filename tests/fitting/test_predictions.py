@@ -55,6 +55,27 @@ def test_new_measurements_need_their_own_error_bars():
     assert widths / 2 == pytest.approx(np.hypot(prediction.errors, 3), rel=1e-4)
 
 
+def test_new_measurements_have_errors_in_x_too():
+    fit = ulam.fit(line, X, Y, sigma=0.1, x_sigma=0.2)
+    assert fit.predict(NEW).noise == pytest.approx([np.hypot(0.1, 0.2 * fit["b"].value)] * 3)
+    assert fit.predict(NEW, sigma=0.1).noise == pytest.approx([0.1] * 3)
+
+
+def test_a_place_without_error_still_shows_the_range_of_new_measurements():
+    assert "-0.10 to 0.10" in str(ulam.fit("y ~ b*x", X, Y, sigma=0.1).predict(0))
+
+
+@pytest.mark.parametrize("duration", [np.timedelta64(12, "h"), pd.Timedelta(hours=12)])
+def test_error_bars_that_are_durations_take_the_unit_of_their_dates(duration):
+    table = {"day": pd.date_range("2024-03-01", periods=6), "y": Y}
+    for formula, name, more in (
+        ("y ~ a + b*day", "x_sigma", {"sigma": 1}),
+        ("day ~ a + b*y", "sigma", {}),
+    ):
+        found, plain = (ulam.fit(formula, table, **more, **{name: s}) for s in (duration, 0.5))
+        assert found.errors == pytest.approx(plain.errors)
+
+
 def test_new_counts_are_whole():
     fit = ulam.fit(
         "n ~ rate + b*x", {"x": np.arange(900) % 2, "n": np.full(900, 4)}, noise="poisson"
@@ -105,7 +126,7 @@ def test_several_predictors():
         formula.predict(NEW)
 
 
-@pytest.mark.parametrize("x", [[], [1, np.nan], [-1.0], "soon"])
+@pytest.mark.parametrize("x", [[], [1, np.nan], [-1.0], "soon", [[1, 2], [3]]])
 def test_bad_places_are_refused(x):
     with pytest.raises(ulam.InputError):
         ulam.fit("y ~ a*sqrt(x)", X, Y).predict(x)

@@ -44,8 +44,32 @@ def test_a_profile_does_not_depend_on_how_the_model_is_written():
     assert 1 / np.array(profile["rate"].interval()[::-1]) == pytest.approx(
         profile["tau"].interval(), rel=1e-3
     )
-    assert profile["tau"].error == pytest.approx(np.diff(profile["tau"].interval())[0] / 2)
-    assert np.sqrt(np.diag(profile.covariance)) == pytest.approx(profile.errors)
+    assert profile["tau"].error == pytest.approx(np.diff(profile["tau"].interval())[0] / 2, 1e-4)
+
+
+def test_a_parabola_s_profile_has_the_covariance_error_however_it_is_found():
+    fit = ulam.fit(line, X, Y, bounds={"b": (-10, 10)}, derive={"twice": "2*b"})
+    assert fit.profile().errors == pytest.approx(fit.errors, rel=1e-3)
+
+
+def test_a_profile_keeps_the_cancelling_of_correlated_parameters():
+    kelvin = np.linspace(300, 340, 12)
+    rate = 1e9 * np.exp(-7000 / kelvin)
+    fit = ulam.fit("y ~ A*exp(-E/x)", kelvin, rate, sigma=0.1 * rate)
+    result = fit.compare(["covariance", "profile"])
+    assert result.recommended == "profile"
+    assert result.predict(320).error == pytest.approx(0.1 * 0.3162 / 12**0.5, rel=0.02)
+    assert "Linearised" in result.predict(320).method
+
+
+@pytest.mark.parametrize("best", [0, 1e-12, 1e-3])
+@pytest.mark.parametrize("bounds", [None, {"a": (0, None)}])
+def test_constant_and_stationary_quantities_have_their_profiles(best, bounds):
+    derive = {"square": "a^2", "constant": "2*b"}
+    fit = ulam.fit(line, X[:4], X[:4] + best, sigma=1, fixed={"b": 1}, bounds=bounds, derive=derive)
+    profile = fit.profile()
+    assert profile["square"].interval() == pytest.approx((0, (best + 0.5) ** 2), abs=3e-3)
+    assert profile["constant"].interval() == (2, 2)
 
 
 def test_the_profile_of_a_ratio_is_fieller_s_interval():
@@ -164,6 +188,16 @@ def test_a_width_s_other_sign_is_no_second_mode():
     posterior = ulam.fit("y ~ a*exp(-(x - m)^2/(2*w^2))", x, y, rng=1).posterior()
     assert posterior["w"].value == pytest.approx(1, abs=0.2)
     assert not posterior.problems
+
+
+def test_a_prior_moves_the_predicted_curve_and_its_residuals():
+    posterior = ulam.fit(line, X, Y).posterior({"b": "3 +- 0.001"}, rng=1)
+    prediction, shifted = posterior.predict(X), Y - 3 * X
+    assert prediction.values == pytest.approx(shifted.mean() + 3 * X, abs=0.08)
+    assert prediction.noise == pytest.approx(np.full(6, shifted.std(ddof=1)), rel=0.05)
+    residuals = posterior.plot_fit().axes[1].lines[-1].get_ydata()
+    assert residuals == pytest.approx(Y - prediction.values, abs=1e-3)
+    assert "disagrees with the data, which alone give 1.977 ± 0.040" in posterior.notes[-1]
 
 
 def test_priors_put_the_posterior_first():

@@ -68,14 +68,14 @@ def fit(
         sigma=sigma,
         sigma_of=sigma_of,
         x_sigma=_by_predictor(x_sigma),
-        covariance=covariance and _matrix(reading, covariance),
+        covariance=covariance and _matrix(reading, covariance, len(data)),
         noise="poisson" if poisson else "normal",
         p0={n: number(text) for n, text in assignments("--start", start, "a=1.5").items()},
         bounds={n: span(text) for n, text in assignments("--bound", bound, "tau=0:inf").items()},
         fixed={n: number(text) for n, text in assignments("--fix", fix, "c=0").items()},
         derive=assignments("--derive", derive, "half_life=tau*log(2)"),
     )
-    methods = errors if errors in (None, "all") else str(errors).replace(" ", "").split(",")
+    methods = None if errors is None else errors.replace(" ", "").split(",")
     priors = assignments("--prior", prior, "a=2+-0.5")
     settings = {
         "methods": methods,
@@ -98,10 +98,12 @@ def _by_predictor(entries: list[str] | None) -> Any:
     return assignments("--x-sigma", entries, "t=0.1") or None
 
 
-def _matrix(reading: Reading, path: str) -> Any:
+def _matrix(reading: Reading, path: str, rows: int) -> Any:
     import numpy as np
 
     table = dataclasses.replace(reading, header=None, sheet=None).read(path)
-    # Any columns beyond a square one are the rows' labels.
-    square = range(len(table.names))[-len(table) :]
-    return np.column_stack([table.column(k).values for k in square])
+    has_labels = len(table.names) == rows + 1 and len(table) == rows
+    matrix = np.column_stack([table.column(k).values for k in range(has_labels, len(table.names))])
+    # As pandas writes it, with the columns numbered.
+    has_numbers = len(matrix) == rows + 1 and np.array_equal(matrix[0], range(rows))
+    return matrix[has_numbers:]

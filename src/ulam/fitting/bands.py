@@ -41,7 +41,13 @@ class Band:
 
     @classmethod
     def of_draws(
-        cls, function: Function, values: Floats, points: Floats, dof: Floats, stretch: Floats
+        cls,
+        function: Function,
+        values: Floats,
+        points: Floats,
+        dof: Floats,
+        stretch: Floats,
+        about_mean: bool,
     ) -> Band:
         """From the curves at many `points`. Those that are not finite at a place are left out."""
         step = min(len(points) * len(values) // _CELLS_IN_ALL, len(points) // _FEWEST_DRAWS)
@@ -50,6 +56,7 @@ class Band:
         width = _CELLS_AT_ONCE // len(points) + 1 if is_row_wise else len(values)
         shares = np.array([NORMAL.cdf(z) for z in _DEVIATES])
         errors, distances = np.empty(len(values)), np.empty((len(values), len(shares)))
+        offsets = np.zeros(len(values))
         for rows in (slice(k, k + width) for k in range(0, len(values), width)):
             curves = function.values(points, rows if is_row_wise else slice(None), exploring=True)
             shifts = np.ascontiguousarray(curves.T) - values[rows, None]
@@ -58,13 +65,14 @@ class Band:
             shifts.sort(axis=1)
             counts = np.maximum(is_finite.sum(axis=1, keepdims=True), 2)
             distances[rows] = _between(shifts, np.clip((counts + 1) * shares - 1, 0, counts - 1))
-            low, middle, high = _between(shifts, (counts - 1) * [0.15865, 0.5, 0.84135]).T[
-                ..., None
-            ]
+            central = _between(shifts, (counts - 1) * [0.15865, 0.5, 0.84135])
+            low, middle, high = np.hsplit(central, 3)
             reach = _RUNAWAY_CLIP * (high - low)
             tamed = np.nan_to_num(np.clip(shifts - middle, -reach, reach))
             errors[rows] = norms(tamed) / np.sqrt(counts[:, 0] - 1)
-        return cls(values, errors, distances, dof, stretch)
+            if about_mean:
+                offsets[rows] = middle[:, 0] + tamed.sum(axis=1) / counts[:, 0]
+        return cls(values + offsets, errors, distances - offsets[:, None], dof, stretch)
 
     def ends(self, level: float, rows: Any = slice(None)) -> tuple[Floats, Floats]:
         from scipy.special import stdtrit

@@ -3,6 +3,7 @@
 import dataclasses
 
 from ulam.engine.linalg import norms
+from ulam.fitting.counts import Counts
 from ulam.fitting.fitted import Fitted
 from ulam.fitting.search_checks import search_problems
 from ulam.results.result import Problem
@@ -19,7 +20,7 @@ def fit_problems(fitted: Fitted, p_value: float | None) -> list[Problem]:
     if fitted.curve.program is None and not fitted.first.is_repeatable():
         cause = "The model gives other values each time it is called, so it has no best fit."
         return [Problem("unrepeatable-model", cause, "Draw any random numbers once, outside it.")]
-    problems = _search_problems(fitted)
+    problems = [*_search_problems(fitted), *fitted.experiment.noise.problems(fitted)]
     if fitted.solution.optimum.converged and (correlation := _residual_correlation(fitted)):
         cause = (
             f"Neighbouring residuals are correlated ({correlation:.2f}), so errors that take the "
@@ -63,7 +64,9 @@ def _residual_correlation(fitted: Fitted) -> float | None:
 def fit_notes(fitted: Fitted, p_value: float | None) -> list[str]:
     noise, solution = fitted.experiment.noise, fitted.solution
     notes = [*fitted.experiment.notes, *solution.problem.function.notes]
-    if p_value is not None and p_value > 1 - CHI2_ALARM:
+    # A few counts often fall as evenly as they can.
+    is_coarse = isinstance(noise, Counts) and fitted.experiment.y.sum() < 100
+    if p_value is not None and p_value > 1 - CHI2_ALARM and not is_coarse:
         notes.append(f"The scatter is far smaller than {noise.source} would give.")
     if not noise.is_known and norms(solution.optimum.residuals) <= 4 * solution.optimum.rounding:
         notes.append("The model fits exactly, so the errors reflect only rounding.")

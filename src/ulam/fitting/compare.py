@@ -107,11 +107,11 @@ def _chosen(fit: Fit, methods: Any, settings: Settings) -> tuple[list[str], bool
             "posterior": bool(settings.priors),
         }
         return [name for name in METHODS if extras.get(name, True)], False
-    if isinstance(methods, str) and methods == "all":
-        return list(METHODS), False
     names = list(methods) if isinstance(methods, list | tuple) else [str(methods)]
     for name in names or [""]:
-        require_choice("A method", name, METHODS)
+        require_choice("A method", name, ["all", *METHODS])
+    if "all" in names:
+        return list(METHODS), False
     if settings.priors and "posterior" not in names:
         raise InputError("Only the posterior uses priors, but it is not among the methods.")
     return names, True
@@ -144,7 +144,7 @@ def _favourites(fit: Fit, results: Mapping[str, Result]) -> dict[str, str]:
     exact = results.get("profile") or results.get("bootstrap") or fit
     is_linear = fit.fitted.solution.optimum.is_linear and not fit.fitted.derive
     if is_linear or (_agree(fit, exact) and not isinstance(noise, Counts)):
-        return {"covariance": f"The scatter agrees with {noise.source}, which say more than it."}
+        return {"covariance": f"The scatter agrees with {noise.source}, and so adds nothing."}
     if isinstance(noise, Counts):
         reason = "The counts agree with Poisson noise, whose lopsided likelihood it follows."
     else:

@@ -31,7 +31,7 @@ class Correlated(Noise):
     root: Floats
     """Lower triangular, with root·rootᵀ the covariance."""
 
-    source: ClassVar[str] = "the covariances"
+    source: ClassVar[str] = "the covariance matrix"
     refusals: ClassVar[dict[str, str]] = dict.fromkeys(
         ["pairs", "jackknife"], "the covariance matrix says that the rows are not independent"
     )

@@ -16,6 +16,7 @@ from ulam.engine.linalg import inverse, norms, product, triangular_factor
 from ulam.errors import InputError
 from ulam.fitting.noise import Misfit, Noise
 from ulam.functions.function import Function
+from ulam.results.result import Problem
 
 if TYPE_CHECKING:
     from ulam.fitting.experiment import Experiment
@@ -81,7 +82,7 @@ class Counts(Noise):
             variances = np.maximum(variances, errors)
         return basis, bool(is_pinned)
 
-    def p_value(self, fitted: Fitted) -> float:
+    def p_value(self, fitted: Fitted) -> float | None:
         """Dean and Lawless's test of dispersion, which at large counts is Pearson's χ².
 
         The deviance does not follow χ² at small counts. This has known cumulants at any, and
@@ -95,10 +96,22 @@ class Counts(Noise):
         excess = float((weights * (np.square(y - means) - y) + (1 - spare) * shares).sum())
         variance = float((2 * spare * shares**2).sum())
         third = float((spare * shares**2 * (8 * shares + 4 * weights)).sum())
-        if not third:
-            return 1.0
+        if not third or y.sum() < 2:  # One count can fall only one way.
+            return None
         dof = 8 * variance**3 / third**2
         return float(chdtrc(dof, max(dof + excess * math.sqrt(2 * dof / variance), 0)))
+
+    def problems(self, fitted: Fitted) -> list[Problem]:
+        """The fit all but ignores such a count, where the exact likelihood would bend to it."""
+        y = fitted.experiment.y
+        if not (is_stray := (y > 0) & (fitted.values < LEAST_VARIANCE)).any():
+            return []
+        row = int(is_stray.argmax())
+        cause = (
+            f"The count is {y[row]:g} at {fitted.experiment.places(row)}, where the model expects "
+            "less than one in a million."
+        )
+        return [Problem("stray-count", cause, "Add a background, or leave out such rows.")]
 
     def standardised(self, fitted: Fitted) -> Floats:
         """Dunn and Smyth's quantile residuals. Any others are smooth along a run of zeros."""

@@ -75,7 +75,9 @@ def _numbers(curve: Curve, name: str, cells: Any) -> Floats:
         cells = cells.values if cells.dates is None else cells.dates
     if scale:
         values = np.ravel(scale.to_numbers(cells, name))
-    elif (column := as_column(name, np.atleast_1d(cells))).dates is None:
+    elif (
+        column := as_column(name, cells if isinstance(cells, list) else np.atleast_1d(cells))
+    ).dates is None:
         values = column.values
     else:
         raise InputError(f"{name} was fitted as plain numbers, so it cannot take dates.")

@@ -62,13 +62,18 @@ def formula_model(text: str, table: Table, options: Options) -> Experiment:
         parameters,
         y,
         reader.noise(
-            rows, y, lambda: _slopes(left, options.sigma_of, response, columns, len(rows))
+            rows,
+            y,
+            lambda: _slopes(left, options.sigma_of, response, columns, len(rows)),
+            scales[next(iter(response))],
+            curve.time_scales,
         ),
         response[left.bare_name].name if left.bare_name else left.text,
         places_of(rows),
         heading=[
             f"{left.text} ~ {right.text}",
-            f"{len(rows)} rows. Columns: {', '.join(taken)}. Parameters: {', '.join(names)}.",
+            f"{len(rows)} row{'s' * (len(rows) != 1)}. Columns: {', '.join(taken)}. "
+            f"Parameters: {', '.join(names)}.",
         ],
         notes=[*rows.notes, *_near_misses(names, table, used)],
         naming_hint=(

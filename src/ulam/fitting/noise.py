@@ -15,6 +15,7 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.engine.codec import stored
 from ulam.functions.function import Function
+from ulam.results.result import Problem
 
 if TYPE_CHECKING:
     from ulam.fitting.experiment import Experiment
@@ -58,11 +59,15 @@ class Noise:
         """A root of the parameters' covariance, and whether the noise itself pins the fit."""
         return fitted.solution.optimum.basis, False
 
-    def p_value(self, fitted: Fitted) -> float:
+    def p_value(self, fitted: Fitted) -> float | None:
         """The chance of this much scatter."""
         from scipy.special import chdtrc
 
         return float(chdtrc(fitted.solution.dof, fitted.solution.chi2))
+
+    def problems(self, fitted: Fitted) -> list[Problem]:
+        """Those that only this kind of noise can have."""
+        return []
 
     def standardised(self, fitted: Fitted) -> Floats:
         """Residuals that are independent and alike if the model is right."""

@@ -1,6 +1,7 @@
 """The options of `ulam.fit`, and the noise that they describe."""
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from ulam.fitting.noise import Noise
 from ulam.fitting.parameters import is_named
 from ulam.fitting.x_errors import XErrors
 from ulam.functions.formula import Formula, columns_of, normalise
-from ulam.tables import Column, Rows, Table, as_column
+from ulam.tables import Column, Rows, Table, TimeScale, as_column
+from ulam.tables.time_scale import STEPS
 
 
 class Options(NamedTuple):
@@ -63,14 +65,27 @@ class ErrorBars:
                 self.formula = Formula(given)
                 self.columns = columns_of(self.formula, table)
         else:
-            is_number = np.isscalar(given) or getattr(given, "ndim", None) == 0
+            is_number = np.isscalar(given) or isinstance(given, timedelta)
+            is_number |= getattr(given, "ndim", None) == 0
             if option == "sigma" and np.shape(given) == (length, length) and length > 1:
                 raise InputError("sigma holds standard deviations. Give a matrix as covariance=.")
             column = as_column(option, np.full(length, given) if is_number else given)
             self.columns = {option: column.one_per_row()}
 
-    def at(self, rows: Rows, arrays: Mapping[Column, Floats], *, allow_zero: bool) -> Floats:
-        named = {name: arrays[column] for name, column in self.columns.items()}
+    def at(
+        self,
+        rows: Rows,
+        arrays: Mapping[Column, Floats],
+        scale: TimeScale | None,
+        *,
+        allow_zero: bool,
+    ) -> Floats:
+        """Durations, which are read as seconds, are put on the `scale` of what they belong to."""
+        unit = STEPS[scale.unit] / STEPS["seconds"] if scale else 1.0
+        named = {
+            name: arrays[column] / unit if column.time_scale else arrays[column]
+            for name, column in self.columns.items()
+        }
         found = self.formula.evaluate(named) if self.formula else next(iter(named.values()))
         sigma = np.broadcast_to(found, len(rows))
         is_valid = (sigma >= 0 if allow_zero else sigma > 0) & np.isfinite(sigma)
@@ -98,7 +113,14 @@ class NoiseReader:
         bars = filter(None, [self.y, *self.x.values()])
         self.columns = [column for bar in bars for column in bar.columns.values()]
 
-    def noise(self, rows: Rows, y: Floats, slopes: Callable[[], Floats | float]) -> Noise:
+    def noise(
+        self,
+        rows: Rows,
+        y: Floats,
+        slopes: Callable[[], Floats | float],
+        y_scale: TimeScale | None,
+        x_scales: Mapping[str, TimeScale],
+    ) -> Noise:
         """`rows` ends with `self.columns`. `slopes` carries errors onto the left side's scale."""
         if self.options.noise == "poisson":
             return Counts.of(y, rows.place)
@@ -107,8 +129,11 @@ class NoiseReader:
         if self.y is None:
             return Noise()
         arrays = dict(zip(self.columns[::-1], rows.arrays[::-1], strict=False))
-        sigma = self.y.at(rows, arrays, allow_zero=bool(self.x)) * np.abs(slopes())
-        x_sigma = {name: bars.at(rows, arrays, allow_zero=True) for name, bars in self.x.items()}
+        sigma = self.y.at(rows, arrays, y_scale, allow_zero=bool(self.x)) * np.abs(slopes())
+        x_sigma = {
+            name: bars.at(rows, arrays, x_scales.get(name), allow_zero=True)
+            for name, bars in self.x.items()
+        }
         x_sigma = {name: np.array(bars) for name, bars in x_sigma.items() if bars.any()}
         is_valid = np.isfinite(sigma) & np.any([sigma, *x_sigma.values()], axis=0)
         if not is_valid.all():

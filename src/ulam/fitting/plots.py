@@ -29,43 +29,37 @@ def draw_fit(result: OfFit) -> Figure:
     figure, (top, bottom) = panels(2, size=(6.4, 2.5), sharex=True, height_ratios=(3, 1.2))
     tangent, function = fitted.outline
     prediction = along(result, tangent, function, None, result.level)
-    name, values = experiment.curve.only_predictor, experiment.y - fitted.residuals
-    # With several predictors, or none, the data are set against the fitted values or their order.
-    is_flat = name is None and not np.ptp(values)
-    x = (
-        experiment.curve.predictors[name]
-        if name
-        else np.arange(1.0, len(values) + 1)
-        if is_flat
-        else values
-    )
+    name, (x, title) = experiment.curve.only_predictor, _abscissa(fitted)
     places = tangent.x[name] if name else x
     scale = experiment.curve.time_scales.get(name or "")
     shown = scale.to_dates if scale and scale.origin else np.asarray
 
-    order = np.argsort(places)[:: -(-len(places) // _POINTS_DRAWN)]
-    for panel, baseline in ((top, 0 * prediction.values), (bottom, prediction.values)):
-        _bands(
-            panel,
-            shown(places[order]),
-            prediction,
-            order,
-            baseline,
-            is_smooth=bool(name) or is_flat,
-        )
-    rows = _sample(fitted.residuals)
-    for panel, y in ((top, experiment.y), (bottom, fitted.residuals)):
-        _points(panel, shown(x[rows]), y[rows], fitted, rows, name if shown is np.asarray else None)
+    order = np.argsort(places)
+    # A posterior's curve is not the best fit.
+    moved = prediction.values - tangent.values
+    moved = moved if tangent.is_own else np.interp(x, places[order], moved[order])
+    residuals, order = fitted.residuals - moved, order[:: -(-len(places) // _POINTS_DRAWN)]
+    rows, is_smooth = _sample(residuals), bool(name) or not experiment.curve.columns
+    down, across = _bars(fitted, rows, name if shown is np.asarray else None)
+    for panel, y, baseline in ((top, experiment.y, 0.0), (bottom, residuals, prediction.values)):
+        _bands(panel, shown(places[order]), prediction, order, baseline, is_smooth=is_smooth)
+        _points(panel, shown(x[rows]), y[rows], (down, across), len(y))
 
-    title = experiment.curve.titles[name] if name else "row" if is_flat else "fitted value"
+    is_logarithmic = bool(name) and shown is np.asarray and _spans_decades(x)
     if shown is not np.asarray:
         _date_axis(bottom, title)
-    elif name and x.min() > 0 and x.max() > 100 * x.min() and np.median(x) < 0.1 * x.max():
+    elif is_logarithmic:
         bottom.set(xscale="log", xlabel=label(title))
     else:
         set_scale(bottom.xaxis, f"{title} ({scale})" if scale else title, *_padded(x, 0.04), 50)
-    set_scale(top.yaxis, experiment.response, *_padded(np.append(experiment.y, values), 0.1), 36)
-    reach = 1.25 * np.abs(fitted.residuals).max()
+    y, bars = experiment.y[rows], 0.0 if down is None else down
+    heights = np.concatenate([y - bars, y + bars, experiment.y - residuals])
+    if is_logarithmic and _spans_decades(heights):
+        limits = np.exp(_padded(np.log(heights), 0.07))
+        top.set(yscale="log", ylabel=label(experiment.response), ylim=limits)
+    else:
+        set_scale(top.yaxis, experiment.response, *_padded(heights, 0.07), 36)
+    reach = 1.15 * (np.abs(residuals[rows]) + bars).max()
     set_scale(bottom.yaxis, "residual", -reach, reach, 20)
     figure.legend(
         *top.get_legend_handles_labels(),
@@ -78,8 +72,23 @@ def draw_fit(result: OfFit) -> Figure:
     return figure
 
 
+def _abscissa(fitted: Fitted) -> tuple[Floats, str]:
+    """With several predictors, or none, the data go against the fitted values or their order."""
+    curve, values = fitted.experiment.curve, fitted.experiment.y - fitted.residuals
+    if name := curve.only_predictor:
+        return curve.predictors[name], curve.titles[name]
+    if curve.columns:
+        return values, "fitted value"
+    return np.arange(1.0, len(values) + 1), "row"
+
+
+def _spans_decades(values: Floats) -> bool:
+    low, high = values.min(), values.max()
+    return bool(low > 0 and high > 100 * low and np.median(values) < 0.1 * high)
+
+
 def _bands(
-    panel: Any, x: Any, prediction: Prediction, order: Any, baseline: Floats, *, is_smooth: bool
+    panel: Any, x: Any, prediction: Prediction, order: Any, baseline: Any, *, is_smooth: bool
 ) -> None:
     def shifted(*curves: Floats) -> list[Floats]:
         return [(curve - baseline)[order] for curve in curves]
@@ -103,21 +112,27 @@ def _sample(residuals: Floats) -> Any:
     return np.union1d(even, np.argpartition(-np.abs(residuals), 10)[:10])
 
 
-def _points(panel: Any, x: Any, y: Floats, fitted: Fitted, rows: Any, name: str | None) -> None:
-    noise, is_few = fitted.experiment.noise, len(rows) <= _BARS_DRAWN
+def _bars(fitted: Fitted, rows: Any, name: str | None) -> list[Floats | None]:
+    """In the response and in the named predictor, if there are any, and room to show them."""
+    noise = fitted.experiment.noise
     across = noise.x_sigma.get(name or "") if isinstance(noise, XErrors) else None
-    bars = [None if s is None or not is_few else s[rows] for s in (noise.sigma, across)]
-    total = len(fitted.residuals)
+    return [
+        None if s is None or len(rows) > _BARS_DRAWN else s[rows] for s in (noise.sigma, across)
+    ]
+
+
+def _points(panel: Any, x: Any, y: Floats, bars: Any, total: int) -> None:
+    is_few = len(y) <= _BARS_DRAWN
     panel.errorbar(
         x,
         y,
         *bars,
         fmt="o",
         color=BLUE,
-        ms=4 if len(rows) <= 60 else 2.5 if is_few else 1.2,
+        ms=4 if len(y) <= 60 else 2.5 if is_few else 1.2,
         elinewidth=0.8,
         alpha=1 if is_few else 0.5,
-        label="data" if len(rows) == total else f"{len(rows):,} of {total:,} rows",
+        label="data" if len(y) == total else f"{len(y):,} of {total:,} rows",
         zorder=4 if is_few else 0.5,
         rasterized=not is_few,
     )

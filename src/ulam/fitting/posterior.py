@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 # In errors. A bound further off is a wall, since mapping so wide a range would cost digits.
 _NEAR = 50.0
+# In errors: how far a prior may move its parameter without remark.
+_CONFLICT = 4.0
 
 
 @stored("fit-posterior")
@@ -39,7 +41,11 @@ class Posterior(OfFit, Samples):
     """Each value is a posterior mean: the fit's quantities, then the noise if it was unknown."""
 
     def spread(self) -> Spread:
-        return Spread(self, math.inf, self.draws.reshape(-1, len(self)))
+        draws, scatter = self.draws.reshape(-1, len(self)), None
+        if not self.fitted.experiment.noise.is_known:
+            # With flat priors this is the fit's own scatter.
+            scatter = math.sqrt(len(draws)) / float(norms(1 / draws[:, -1]))
+        return Spread(self, math.inf, draws, is_posterior=True, scatter=scatter)
 
 
 def posterior_of(fit: Fit, priors: Any, ess: float, seed: int) -> Posterior:
@@ -94,7 +100,8 @@ def _restated(fit: Fit, density: _Density, run: Samples) -> Posterior:
         for p in run.problems
         if p.code in ("improper", "divergences")
     ] or convergence_problems(names, series, diagnoses, 0, remedy)
-    fields = fields_of(names, series, diagnoses, fit.level) | fit.passed_on(problems, run.notes)
+    notes = [*run.notes, *_conflicts(fit, priors, dict(zip(names, series, strict=True)))]
+    fields = fields_of(names, series, diagnoses, fit.level) | fit.passed_on(problems, notes)
     fields["estimates"] = [
         fit[e.name] if e.name in parameters.fixed else e for e in fields["estimates"]
     ]
@@ -107,6 +114,15 @@ def _restated(fit: Fit, density: _Density, run: Samples) -> Posterior:
         observed={},
         **{n: getattr(run, n) for n in ("acceptance", "divergences", "sampler", "evaluations")},
     )
+
+
+def _conflicts(fit: Fit, priors: Sequence[Prior], draws: Mapping[str, Floats]) -> list[str]:
+    names = [name for prior in priors for name in prior.names if name in fit.names]
+    return [
+        f"The prior of {name} disagrees with the data, which alone give {fit[name]}."
+        for name in names
+        if abs(np.median(draws[name]) - fit[name].value) > _CONFLICT * fit[name].error
+    ]
 
 
 def _unused(name: str, taken: Sequence[str]) -> str:

@@ -16,7 +16,10 @@ from ulam.errors import InputError
 from ulam.fitting.bands import Band, count_limits
 from ulam.fitting.counts import Counts
 from ulam.fitting.elsewhere import Tangent, curve_at, read_predictors
+from ulam.fitting.fitted import Fitted
+from ulam.fitting.x_errors import XErrors, total_sigma
 from ulam.functions.function import Function
+from ulam.results.digits import Digits
 from ulam.results.estimate import Estimate
 from ulam.results.level import check_level, percent
 from ulam.results.result import Result
@@ -41,6 +44,12 @@ class Spread(NamedTuple):
     stretch: Callable[[Floats], tuple[float, float]] | None = None
     """From a gradient to the degrees of freedom and a factor, in place of `dof`."""
     relies_on_sigma: bool = True
+    method: str | None = None
+    """In place of the result's own."""
+    is_posterior: bool = False
+    """If so the curve is the mean of the replicates', which priors may draw from the best fit."""
+    scatter: float | None = None
+    """In place of the fit's own."""
 
 
 @stored("predicted-points")
@@ -148,7 +157,8 @@ class Prediction(Result):
             table[0].append(f"{percent(self.level)} of new measurements")
             ends = zip(*self._new_ends(self.level, rows), strict=True)
             for line, estimate, (low, high) in zip(table[1:], shown, ends, strict=True):
-                write = "{:.0f}".format if self.is_counts else estimate.digits().number
+                digits = Digits.following(estimate.value, (high - low) / 2, (low, high))
+                write = "{:.0f}".format if self.is_counts else digits.number
                 line.append(f"{write(low)} to {write(high)}")
         return table
 
@@ -180,26 +190,28 @@ def along(
     free = [source.names.index(name) for name in experiment.parameters.free]
     factor = product(tangent.slopes.T, source.factor[free])
     if spread.replicates is None or function is None:
-        band = Band.of_errors(tangent.values, norms(factor), spread.dof)
+        shifts = product(source.values[free] - fitted.point, tangent.slopes)
+        band = Band.of_errors(tangent.values + shifts, norms(factor), spread.dof)
     else:
         stretches = _stretches(spread, tangent.slopes, result.n)
-        band = Band.of_draws(function, tangent.values, spread.replicates[:, free], *stretches)
+        points = spread.replicates[:, free]
+        band = Band.of_draws(function, tangent.values, points, *stretches, spread.is_posterior)
         factor *= (band.errors / np.maximum(norms(factor), np.finfo(float).tiny))[:, None]
     is_measured = not (experiment.noise.is_known and spread.relies_on_sigma)
-    noise = _new_noise(result, tangent, sigma)
+    noise, scatter = _new_noise(fitted, tangent, band, sigma), spread.scatter or fitted.scatter
     return Prediction(
         estimates=_Points(tangent.x, experiment.curve.time_scales, band, level),
         factor=factor,
         level=level,
         n=result.n,
         heading=[f"Predicted by {result.heading[0]}"],
-        method=source.method,
+        method=spread.method or source.method,
         seed=result.seed,
         problems=result.problems,
         fingerprint=result.fingerprint,
         x=tangent.x,
         band=band,
-        noise=noise * fitted.scatter if is_measured and noise is not None else noise,
+        noise=noise * scatter if is_measured and noise is not None else noise,
         noise_dof=fitted.dof if is_measured else math.inf,
         is_counts=isinstance(experiment.noise, Counts),
         is_single=is_single,
@@ -216,9 +228,9 @@ def _stretches(spread: Spread, slopes: Floats, rows: int) -> tuple[Floats, Float
     return dof, factors
 
 
-def _new_noise(result: OfFit, tangent: Tangent, sigma: Any) -> Floats | None:
+def _new_noise(fitted: Fitted, tangent: Tangent, band: Band, sigma: Any) -> Floats | None:
     """Its standard deviations, before any rescaling by the scatter."""
-    noise, places = result.fitted.experiment.noise, len(tangent.values)
+    noise, places = fitted.experiment.noise, len(tangent.values)
     if sigma is not None:
         given = as_column("sigma", np.atleast_1d(sigma)).one_per_row().values
         if noise.sigma is None or len(given) not in (1, places) or not (given >= 0).all():
@@ -228,7 +240,12 @@ def _new_noise(result: OfFit, tangent: Tangent, sigma: Any) -> Floats | None:
             )
         return np.broadcast_to(given, places).copy()
     if isinstance(noise, Counts):
-        return np.sqrt(np.maximum(tangent.values, 0))
-    if noise.sigma is None or not np.ptp(noise.sigma):
-        return np.full(places, 1.0 if noise.sigma is None else noise.sigma[0])
-    return noise.sigma if tangent.is_own else None
+        return np.sqrt(np.maximum(band.values, 0))
+    if noise.sigma is None:
+        return np.ones(places)
+    bars = [noise.sigma, *(noise.x_sigma.values() if isinstance(noise, XErrors) else ())]
+    if not any(map(np.ptp, bars)):
+        bars = [np.full(places, sizes[0]) for sizes in bars]
+    elif not tangent.is_own:
+        return None
+    return total_sigma(fitted, tangent.x, bars) if bars[1:] else bars[0]

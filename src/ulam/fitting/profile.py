@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -11,10 +10,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ulam.engine.codec import stored
-from ulam.engine.linalg import norms
 from ulam.errors import listed
 from ulam.fitting.fitted import Fitted
 from ulam.fitting.of_fit import OfFit
+from ulam.fitting.prediction import Spread
 from ulam.fitting.profile_walk import Side, Walk
 from ulam.results.estimate import Estimate
 from ulam.results.level import DEFAULT_LEVEL, percent
@@ -47,7 +46,13 @@ class ProfileInterval:
 @stored("fit-profile")
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Profile(OfFit):
-    """Intervals from the rise of χ². Each `error` is half the 68.27% width."""
+    """Intervals from the rise of χ². Each `error` is that of the parabola as wide at 68.27%.
+
+    The `covariance`, and the bands of predictions, remain those of the linearised model.
+    """
+
+    def spread(self) -> Spread:
+        return Spread(self, self.fitted.noise_dof, method="Linearised, from covariance errors.")
 
     def figures(self) -> Figures:
         from ulam.fitting.plots import draw_profiles
@@ -73,12 +78,11 @@ def profile_fit(fit: Fit, *, only_at_level: bool = False) -> Profile:
     if open_ended := [e.name for e in estimates if not np.isfinite(e.interval()).all()]:
         cause = f"At {percent(fit.level)}, the data limit {listed(open_ended)} on one side at most."
         problems.append(Problem("unbounded", cause, "Quote that limit, or bound or fix it."))
-    errors, lengths = np.array([e.error for e in estimates]), norms(fit.factor)
-    scales = np.where(np.isfinite(errors), errors, lengths) / np.where(lengths > 0, lengths, 1.0)
     rule = "" if noise.is_known else f" in units of the scatter; Student's t, {fit.dof} dof"
     return Profile(
         estimates=estimates,
-        factor=fit.factor * scales[:, None],
+        # Stretched to the new errors, it would undo the cancelling of correlated parameters.
+        factor=fit.factor,
         method=f"Profile intervals from the rise of {noise.statistic}{rule}.",
         fitted=fitted,
         **fit.passed_on(problems),
@@ -101,11 +105,13 @@ class _Job:
         if (is_parabola and not is_bounded) or fitted.is_exact or original.name in parameters.fixed:
             return original, 0.0
         walks = [Walk(fitted, k, way, original.error) for way in (-1, 1)]
+        if not any(walk.heading.any() for walk in walks):
+            return original, 0.0  # Derived from constants alone.
         with np.errstate(all="ignore"):
             below, above = (walk.side(self.marks, self.reach) for walk in walks)
         rule = ProfileInterval(original.value, below, above, fitted.noise_dof)
         low, high = rule(DEFAULT_LEVEL)
-        error = (high - low) / 2 if math.isfinite(high - low) else math.inf
+        error = (high - low) / (2 * student_multiple(DEFAULT_LEVEL, fitted.noise_dof))
         estimate = Estimate(
             original.name, original.value, error, rule, original.level, remark=original.remark
         )

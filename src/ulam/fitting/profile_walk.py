@@ -121,8 +121,21 @@ class Walk:
         basis = fitted.solution.optimum.basis * self.unit
         along = product(gradient, basis)
         length = float(norms(along))
-        self.error = error or math.ulp(self.value)
+        self.error = error
         self.heading = way * product(basis, along / length) / length if length else 0 * gradient
+        if name in fitted.quantities.derived:
+            self._allow_for_a_turn(fitted, k, np.vstack([basis.T, -basis.T]) / 10)
+
+    def _allow_for_a_turn(self, fitted: Fitted, k: int, moves: Floats) -> None:
+        """Where a quantity is stationary, as a² is at 0, its slope shows neither scale nor way.
+
+        Then `moves` of a tenth of an error shift it by more than its whole linearised error.
+        """
+        with np.errstate(all="ignore"):
+            shifts = np.nan_to_num(fitted.quantities.shifts(fitted.point, moves)[:, k])
+        if np.abs(shifts).max() > self.error:
+            self.error = float(np.abs(shifts).max())
+            self.heading = moves[(self.way * shifts).argmax()] / self.error
 
     def side(self, marks: Sequence[float], reach: float) -> Side:
         """Traced as far as the deviate `reach`, and with most care at the `marks`."""

@@ -51,12 +51,12 @@ def python_model(model: Callable[..., Any], x: Any, y: Any, options: Options) ->
         curve,
         parameters,
         y,
-        reader.noise(rows, y, lambda: 1.0),
+        reader.noise(rows, y, lambda: 1.0, rows.time_scales[len(used)], curve.time_scales),
         "y",
         places_of(rows),
         heading=[
             f"y ~ {getattr(model, '__name__', 'model').strip('<>')}(x, {listing})",
-            f"{len(rows)} rows. Parameters: {listing}.",
+            f"{len(rows)} row{'s' * (len(rows) != 1)}. Parameters: {listing}.",
         ],
         notes=list(rows.notes),
     )

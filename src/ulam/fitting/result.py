@@ -50,7 +50,7 @@ class Fit(OfFit):
         freedom. For counts it is the deviance.
     p_value
         The chance of this much scatter. None if the noise is unknown, or there are no degrees of
-        freedom.
+        freedom or too few counts to tell.
     residuals
         The response less the model, on the left side's scale, for each row used.
     """

@@ -10,7 +10,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ulam.engine.linalg import norms
 from ulam.errors import InputError
 from ulam.fitting.noise import Misfit, Noise
 from ulam.functions.function import Function
+from ulam.results.result import Problem
 
 if TYPE_CHECKING:
     from ulam.fitting.experiment import Experiment
@@ -29,6 +30,10 @@ if TYPE_CHECKING:
 _STEP = 1 / 128
 _SETTLED = 1e-3
 _MAX_ROUNDS = 5
+# Fuller's term is of first order. Unchecked at a sharp crest, it would flatten the fitted curve.
+_MOST_BIAS = 0.6
+# The drop of a crest over one error bar in x, in those of y, past which intervals run short.
+_SHARP = 4.0
 
 
 @stored("errors-in-x")
@@ -76,17 +81,49 @@ class XErrors(Noise):
                 distances = further
         return Misfit(distances, data).in_place_of(function)
 
+    def problems(self, fitted: Fitted) -> list[Problem]:
+        distances, data = _distances_of(fitted)
+        with np.errstate(all="ignore"):
+            foot = dataclasses.replace(distances, rounds=1).foot(fitted.point, data)
+            bend = np.abs(distances.bend(fitted.point, foot, [1.0] * len(foot.x)))
+        is_sharp = (bend > foot.deviation) & (bend > 2 * _SHARP * self.sigma)
+        if not is_sharp.any():
+            return []
+        cause = (
+            f"The curve turns sharply within the error bar in x at "
+            f"{fitted.experiment.places(int(is_sharp.argmax()))}, so the errors may be too small."
+        )
+        return [Problem("sharp-turn", cause, "See check_coverage() (--check-coverage).")]
+
+
+def _distances_of(fitted: Fitted) -> tuple[Distances, Sequence[Floats]]:
+    misfit: Any = fitted.solution.problem.function.call
+    return misfit.residuals, misfit.data
+
 
 def truth_of(fitted: Fitted) -> list[Floats]:
     """Where on the fitted curve each row most likely came from: y, and then each x."""
-    misfit: Any = fitted.solution.problem.function.call
-    distances: Distances = misfit.residuals
+    distances, data = _distances_of(fitted)
     with np.errstate(all="ignore"):
-        foot = distances.foot(fitted.point, misfit.data)
-        x = distances.true_x(foot, misfit.data)
+        foot = distances.foot(fitted.point, data)
+        x = distances.true_x(foot, data)
         nearest = np.array(np.broadcast_arrays(distances.values(fitted.point, x), *x))
     is_defined = np.isfinite(nearest).all(axis=0)
     return list(np.where(is_defined, nearest, np.broadcast_arrays(foot.value, *foot.x)))
+
+
+def total_sigma(fitted: Fitted, x: Mapping[str, Floats], bars: Sequence[Floats]) -> Floats | None:
+    """The response's deviation at these places, with what the errors in x add along the slope."""
+    experiment = fitted.experiment
+    if not experiment.curve.is_callable:
+        return None
+    names = cast(XErrors, experiment.noise).x_sigma
+    noise = XErrors(bars[0], dict(zip(names, bars[1:], strict=True)))
+    evaluate = functools.partial(experiment.curve.evaluate, experiment.parameters)
+    distances = Distances(evaluate, x, noise, max(fitted.tolerance, bars[0].max()) or 1.0, rounds=1)
+    with np.errstate(all="ignore"):
+        total = distances.foot(fitted.point, [0.0, *(x[name] for name in names)]).deviation
+    return np.where(np.isfinite(total), total, bars[0])
 
 
 class Foot(NamedTuple):
@@ -102,7 +139,7 @@ class Foot(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Distances:
-    """A fixed number of Gauss-Newton rounds in x, which keeps the result smooth and traceable."""
+    """A fixed number of Newton rounds in x, which keeps the result smooth and traceable."""
 
     evaluate: Callable[[Mapping[str, Any], Any], Any]
     predictors: Mapping[str, Floats]
@@ -114,18 +151,27 @@ class Distances:
         foot = self.foot(point, data)
         if self.rounds == 1:
             return foot.residual
+        # Fuller's term: the curve's bend over what each row leaves uncertain of its true x.
+        shares = [np.sqrt(np.maximum(1 - pull * pull, 1e-4)) for pull in foot.pulls]
+        bias = self.bend(point, foot, shares) / (2 * foot.deviation)
+        return foot.residual + bias / np.sqrt(1 + np.square(bias / _MOST_BIAS))
+
+    def bend(self, point: Any, foot: Foot, shares: Sequence[Any]) -> Any:
+        """The sum of the second differences over these shares of the error bars."""
         bend: Any = 0.0
-        for k, (sigma, pull) in enumerate(zip(self._sigmas, foot.pulls, strict=True)):
-            # What the row leaves uncertain of its true x.
-            spread = sigma * np.sqrt(np.maximum(1 - pull * pull, 1e-4))
-            sides = [self._at(point, foot.x, k, side) - foot.value for side in (spread, -spread)]
-            bend = bend + (sides[0] + sides[1])
-        return foot.residual + np.where(np.isfinite(bend), bend, 0.0) / (2 * foot.deviation)
+        for k, (sigma, share) in enumerate(zip(self._sigmas, shares, strict=True)):
+            up, down = (self._at(point, foot.x, k, way * sigma * share) for way in (1, -1))
+            bend = bend + ((up - foot.value) + (down - foot.value))
+        return np.where(np.isfinite(bend), bend, 0.0)
 
     def foot(self, point: Any, data: Sequence[Any]) -> Foot:
         foot = self._tangent(point, data, data[1:])
+        bend = self.bend(point, foot, [1.0] * len(foot.x)) if self.rounds > 1 else 0.0
         for _ in range(self.rounds - 1):
-            moved = self.true_x(foot, data)
+            # Newton's step. Without the bend, a row above a crest would leap from side to side.
+            away = (foot.value - data[0]) / foot.deviation * (bend / foot.deviation)
+            share, ends = 1 / (1 + np.maximum(away, 0.0)), self.true_x(foot, data)
+            moved = [x + share * (end - x) for x, end in zip(foot.x, ends, strict=True)]
             new = self._tangent(point, data, moved)
             # A step may leave the model's domain, as from x = 0.1 ± 0.2 under a root.
             keep = functools.partial(np.where, np.isfinite(new.residual))
