@@ -115,14 +115,15 @@ def test_all_errors_are_the_six_kinds():
 def test_each_kind_of_noise_reaches_the_fit(tmp_path):
     table, matrix = tmp_path / "run.csv", tmp_path / "matrix.csv"
     table.write_text("t,n,dt\n0,4,0.1\n1,5,0.1\n2,6,0.1\n")
-    matrix.write_text(",p,q,r\np,2,1,1\nq,1,2,1\nr,1,1,2\n")
 
     def error(formula, *options):
         found = as_json("fit", table, formula, "--errors", "covariance", *options)
         return found["estimates"]["a"]["error"]
 
     assert error("n ~ a", "--poisson") == pytest.approx((5 / 3) ** 0.5)
-    assert error("n ~ a", "--covariance", matrix) == pytest.approx((4 / 3) ** 0.5)
+    for text in (",p,q,r\np,2,1,1\nq,1,2,1\nr,1,1,2\n", "0,1,2\n2,1,1\n1,2,1\n1,1,2\n"):
+        matrix.write_text(text)
+        assert error("n ~ a", "--covariance", matrix) == pytest.approx((4 / 3) ** 0.5)
     for given in ("dt", "t=dt", "0.1"):
         assert error("n ~ a + t", "--sigma", 0, "--x-sigma", given) == pytest.approx(0.1 / 3**0.5)
 

@@ -149,9 +149,10 @@ def test_a_best_value_on_a_bound(compile):
         results = fit, fit.jackknife(), fit.bootstrap(999, rng=1), fit.compare(n_resamples=999)
     for result in results:
         assert result["b"].interval()[0] == 2.5 < result["b"].interval()[1]
-        assert np.sqrt(np.diag(result.covariance)) == pytest.approx(result.errors)
         assert (result.errors > 0.03).all()
         assert "on its lower bound" in str(result)
+    for result in results[:3]:  # A profile keeps the fit's own.
+        assert np.sqrt(np.diag(result.covariance)) == pytest.approx(result.errors)
     assert not results[-1].problems
 
 

@@ -196,3 +196,30 @@ def test_coverage_says_when_no_method_is_right():
     fit = ulam.fit(line, x, x + np.cos(x))
     coverage = fit.check_coverage(200, methods="covariance", sigma=1 + x, rng=1)
     assert [problem.code for problem in coverage.problems] == ["poor-coverage"]
+
+
+def test_coverage_imitates_counts_that_scatter_too_much():
+    generator = np.random.default_rng(0)
+    counts = generator.poisson(50 * generator.gamma(5, 0.2, 30))
+    fit = ulam.fit("n ~ rate", {"n": counts}, noise="poisson")
+    coverage = fit.check_coverage(100, methods=["covariance", "jackknife"], rng=1)
+    assert coverage.methods["covariance"].value < 0.45 < 0.5 < coverage.methods["jackknife"].value
+    assert not coverage.problems
+
+
+def test_a_saved_function_s_band_is_not_that_of_a_curved_cloud(tmp_path):
+    kelvin = np.linspace(300, 340, 12)
+    rate = 1e9 * np.exp(-7000 / kelvin)
+    fit = ulam.fit(lambda t, a, e: a * np.exp(-e / t), kelvin, rate, sigma=rate / 10, p0=[1e9, 7e3])
+    fit.bootstrap(199, rng=1).save(tmp_path / "fit.ulam")
+    figures = fit.plot(), ulam.load(tmp_path / "fit.ulam").plot_fit()
+    own, loaded = (figure.axes[0].collections[0] for figure in figures)
+    assert loaded.get_paths()[0].vertices == pytest.approx(own.get_paths()[0].vertices)
+    assert "covariance" in loaded.get_label()
+
+
+def test_a_power_law_is_drawn_on_logarithmic_axes_with_all_its_bars():
+    x = np.geomspace(1e-3, 1e3, 20)
+    top, _ = ulam.fit("y ~ a*x^b", x, x**0.7, sigma=0.4 * x**0.7).plot().axes
+    assert (top.get_xscale(), top.get_yscale()) == ("log", "log")
+    assert top.get_ylim()[1] > 1.4 * 1e3**0.7

@@ -223,3 +223,22 @@ def test_priors_put_the_posterior_first():
 def test_bad_priors_are_refused(priors, message):
     with pytest.raises(ulam.InputError, match=message):
         ulam.fit(line, X, Y, sigma=1, bounds={"a": (0, None)}).posterior(priors)
+
+
+def test_a_checkpoint_tells_scipy_s_priors_apart(tmp_path):
+    fit, options = ulam.fit(line, X, Y, sigma=1), {"ess": 100, "checkpoint": tmp_path / "run.ulam"}
+    first, again = (fit.posterior({"b": stats.norm(2, 1)}, **options) for _ in range(2))
+    assert first["b"].value == again["b"].value
+    with pytest.raises(ulam.InputError, match="priors"):
+        fit.posterior({"b": stats.norm(3, 1)}, **options)
+
+
+def test_a_comparison_says_whose_each_note_is():
+    result = ulam.fit(line, X[:4], Y[:4]).compare(rng=1)
+    assert [note[:10] for note in result.notes if "dropped" in note] == ["For pairs:"]
+
+
+def test_a_product_of_two_zeros_has_both_its_limits():
+    t = np.arange(8) * np.pi / 4
+    fit = ulam.fit("y ~ a*sin(x) + b*cos(x)", t, np.sin(2 * t), sigma=1, derive={"ab": "a*b"})
+    assert fit.profile()["ab"].interval() == pytest.approx((-0.125, 0.125), rel=0.01)

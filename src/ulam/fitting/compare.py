@@ -10,7 +10,7 @@ import numpy as np
 
 from ulam.engine.codec import stored
 from ulam.engine.journal import RunError
-from ulam.errors import InputError, require_choice
+from ulam.errors import InputError, listed, require_choice
 from ulam.fitting.checks import CHI2_ALARM
 from ulam.fitting.counts import Counts
 from ulam.fitting.jackknife import jackknife_fit
@@ -94,7 +94,14 @@ def compare_errors(
             notes.append(str(refusal))
     recommended, reason = _recommend(fit, results, bool(settings.priors))
     plain = Comparison.of(results, recommended, reason, seed=settings.seed, notes=notes)
+    plain.notes[:] = [_attributed(note, results, fit) for note in plain.notes]
     return FitComparison(**vars(plain), fitted=fit.fitted)
+
+
+def _attributed(note: str, results: Mapping[str, Result], fit: Fit) -> str:
+    """Two bootstraps may each say how many refits they dropped."""
+    sources = [name for name, result in results.items() if note in result.notes]
+    return f"For {listed(sources)}: {note}" if sources and note not in fit.notes else note
 
 
 def _chosen(fit: Fit, methods: Any, settings: Settings) -> tuple[list[str], bool]:
@@ -140,7 +147,8 @@ def _favourites(fit: Fit, results: Mapping[str, Result]) -> dict[str, str]:
         if fit.p_value is None:
             return {}
         verb = "exceeds" if fit.p_value < CHI2_ALARM else "may exceed"
-        return {"bootstrap": f"It takes the errors from the scatter, which {verb} {noise.source}."}
+        excess = f"{verb} what {noise.source} would give"
+        return {"bootstrap": f"It takes the errors from the scatter, which {excess}."}
     exact = results.get("profile") or results.get("bootstrap") or fit
     is_linear = fit.fitted.solution.optimum.is_linear and not fit.fitted.derive
     if is_linear or (_agree(fit, exact) and not isinstance(noise, Counts)):

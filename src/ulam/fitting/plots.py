@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from ulam.arrays import Floats
 from ulam.fitting.fitted import Fitted
-from ulam.fitting.prediction import Prediction, along
+from ulam.fitting.prediction import BORROWED, Prediction, along
 from ulam.fitting.profile import Profile, ProfileInterval
 from ulam.fitting.x_errors import XErrors
 from ulam.results.drawing import BLUE, GREY, ORANGE, grid_of_panels, label, panels, set_scale
@@ -52,14 +52,16 @@ def draw_fit(result: OfFit) -> Figure:
         bottom.set(xscale="log", xlabel=label(title))
     else:
         set_scale(bottom.xaxis, f"{title} ({scale})" if scale else title, *_padded(x, 0.04), 50)
-    y, bars = experiment.y[rows], 0.0 if down is None else down
+    # One vast error bar, as on a row meant to count for nothing, must not squash the rest.
+    y, reach = experiment.y[rows], np.abs(residuals).max()
+    bars = 0.0 if down is None else np.minimum(down, max(reach, 3 * np.median(down), np.ptp(y) / 2))
     heights = np.concatenate([y - bars, y + bars, experiment.y - residuals])
     if is_logarithmic and _spans_decades(heights):
         limits = np.exp(_padded(np.log(heights), 0.07))
         top.set(yscale="log", ylabel=label(experiment.response), ylim=limits)
     else:
         set_scale(top.yaxis, experiment.response, *_padded(heights, 0.07), 36)
-    reach = 1.15 * (np.abs(residuals[rows]) + bars).max()
+    reach = 1.15 * (np.abs(residuals[rows]) + np.minimum(bars, reach)).max()
     set_scale(bottom.yaxis, "residual", -reach, reach, 20)
     figure.legend(
         *top.get_legend_handles_labels(),
@@ -98,7 +100,8 @@ def _bands(
     style = {"color": ORANGE, "lw": 0}
     if is_smooth:
         ends = shifted(*prediction.interval())
-        panel.fill_between(x, *ends, alpha=0.35, label=f"{share} confidence", **style)
+        name = f"{share} confidence" + " (covariance)" * (prediction.method == BORROWED)
+        panel.fill_between(x, *ends, alpha=0.35, label=name, **style)
     if is_smooth and prediction.noise is not None:
         ends = shifted(*prediction.prediction_interval())
         panel.fill_between(x, *ends, alpha=0.12, label=f"{share} prediction", **style)

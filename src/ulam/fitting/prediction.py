@@ -29,6 +29,8 @@ from ulam.tables import TimeScale, as_column
 if TYPE_CHECKING:
     from ulam.fitting.of_fit import OfFit
 
+BORROWED = "Linearised, from covariance errors."
+
 _ROWS_SHOWN = 100
 # Past this many rows times places, one stretch serves every place.
 _STRETCHES_WORTH_FINDING = 10**7
@@ -44,8 +46,8 @@ class Spread(NamedTuple):
     stretch: Callable[[Floats], tuple[float, float]] | None = None
     """From a gradient to the degrees of freedom and a factor, in place of `dof`."""
     relies_on_sigma: bool = True
-    method: str | None = None
-    """In place of the result's own."""
+    is_borrowed: bool = False
+    """If so the errors are the fit's covariance ones, for want of the result's own."""
     is_posterior: bool = False
     """If so the curve is the mean of the replicates', which priors may draw from the best fit."""
     scatter: float | None = None
@@ -184,14 +186,15 @@ def along(
     level: float,
     is_single: bool = False,
 ) -> Prediction:
-    """Without the `function`, the band is that of the tangent."""
+    """Without the `function`, replicates are of no use: their cloud may curve off the tangent."""
     spread, fitted = result.spread(), result.fitted
+    if function is None and spread.replicates is not None:
+        spread = Spread(result, fitted.noise_dof, is_borrowed=True)
     experiment, source = fitted.experiment, spread.result
     free = [source.names.index(name) for name in experiment.parameters.free]
-    factor = product(tangent.slopes.T, source.factor[free])
+    factor = product(tangent.slopes.T, (fitted if spread.is_borrowed else source).factor[free])
     if spread.replicates is None or function is None:
-        shifts = product(source.values[free] - fitted.point, tangent.slopes)
-        band = Band.of_errors(tangent.values + shifts, norms(factor), spread.dof)
+        band = Band.of_errors(tangent.values, norms(factor), spread.dof)
     else:
         stretches = _stretches(spread, tangent.slopes, result.n)
         points = spread.replicates[:, free]
@@ -205,7 +208,7 @@ def along(
         level=level,
         n=result.n,
         heading=[f"Predicted by {result.heading[0]}"],
-        method=spread.method or source.method,
+        method=BORROWED if spread.is_borrowed else source.method,
         seed=result.seed,
         problems=result.problems,
         fingerprint=result.fingerprint,

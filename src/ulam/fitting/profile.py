@@ -52,7 +52,7 @@ class Profile(OfFit):
     """
 
     def spread(self) -> Spread:
-        return Spread(self, self.fitted.noise_dof, method="Linearised, from covariance errors.")
+        return Spread(self, self.fitted.noise_dof, is_borrowed=True)
 
     def figures(self) -> Figures:
         from ulam.fitting.plots import draw_profiles

@@ -124,13 +124,15 @@ class Walk:
         self.error = error
         self.heading = way * product(basis, along / length) / length if length else 0 * gradient
         if name in fitted.quantities.derived:
-            self._allow_for_a_turn(fitted, k, np.vstack([basis.T, -basis.T]) / 10)
+            self._allow_for_a_turn(fitted, k, basis)
 
-    def _allow_for_a_turn(self, fitted: Fitted, k: int, moves: Floats) -> None:
+    def _allow_for_a_turn(self, fitted: Fitted, k: int, basis: Floats) -> None:
         """Where a quantity is stationary, as a² is at 0, its slope shows neither scale nor way.
 
-        Then `moves` of a tenth of an error shift it by more than its whole linearised error.
+        Then moves of a tenth of an error shift it by more than its whole linearised error.
         """
+        slants = np.sin(np.outer(np.arange(1, 13), np.arange(1, len(basis) + 1)))
+        moves = product(slants / norms(slants)[:, None], basis.T) / 10
         with np.errstate(all="ignore"):
             shifts = np.nan_to_num(fitted.quantities.shifts(fitted.point, moves)[:, k])
         if np.abs(shifts).max() > self.error:

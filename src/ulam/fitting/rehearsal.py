@@ -13,12 +13,12 @@ from ulam.arrays import Floats
 from ulam.engine.linalg import norms, product
 from ulam.errors import InputError
 from ulam.fitting.checks import CHI2_ALARM
-from ulam.fitting.counts import Counts
+from ulam.fitting.counts import LEAST_VARIANCE, Counts
 from ulam.fitting.fitted import Fitted
 from ulam.fitting.influence import spare_shares
 from ulam.fitting.noise import Noise
 from ulam.fitting.result import Fit
-from ulam.fitting.schemes import Scheme, scheme_for, simulation
+from ulam.fitting.schemes import Resamples, Scheme, SimulatedCounts, scheme_for, simulation
 from ulam.fitting.x_errors import XErrors
 from ulam.tables import as_column
 
@@ -47,9 +47,15 @@ class Rehearsal:
             scheme, codes = scheme_for("serial", fitted, key), ["poor-fit", "serial-dependence"]
             return cls(fitted, scheme, key, "noise correlated like the residuals", codes)
         is_sound = noise.is_known and (fit.p_value is None or fit.p_value >= CHI2_ALARM)
-        if is_sound or isinstance(noise, Counts):
+        if is_sound:
             described = noise.source if isinstance(noise, Counts) else f"noise from {noise.source}"
             return cls(fitted, simulation(fitted, np.ones(fit.n)), key, described)
+        if isinstance(noise, Counts):
+            means = np.maximum(fitted.values, LEAST_VARIANCE)
+            ratio = max(float(norms(fitted.residuals / np.sqrt(means))) ** 2 / fitted.dof, 1.01)
+            scheme = _ClumpedCounts(fit.n, 1.0, len(fitted.point), means, ratio)
+            described = f"counts of {ratio:.3g} times Poisson's variance"
+            return cls(fitted, scheme, key, described, ["poor-fit"])
         if fitted.is_exact:
             raise InputError("The model fits exactly, so give the noise to simulate, as sigma.")
         sizes = _like_the_residuals(fitted)
@@ -71,6 +77,20 @@ class Rehearsal:
                 yield fitted.repeated(
                     fitted.values + noise.coloured(lane * self.scheme.typical), {}
                 )
+
+
+@dataclass(frozen=True, eq=False)
+class _ClumpedCounts(SimulatedCounts):
+    """Negative binomial, with a variance of `ratio` times the mean."""
+
+    ratio: float
+
+    def draw(self, key: int, resamples: range) -> Resamples:
+        inputs = super().draw(key, resamples).inputs
+        counts, stream = inputs[:, self.parameters :], np.random.default_rng([key, resamples.start])
+        sizes = self.means[:, None] / (self.ratio - 1)
+        counts[:] = stream.negative_binomial(sizes, 1 / self.ratio, counts.shape)
+        return Resamples(inputs=inputs)
 
 
 def _given(sigma: Any, noise: Noise, rows: int) -> Floats:

@@ -323,6 +323,8 @@ class Fit(OfFit):
             return method(dataclasses.replace(self, scheduler=scheduler), seed=seed, **options)
 
         def identity() -> dict[str, Any]:
+            from ulam.fitting.priors import priors_identity
+
             fitted, parameters = self.fitted, self.fitted.experiment.parameters
             return {
                 "the tool": method.__name__,
@@ -333,6 +335,7 @@ class Fit(OfFit):
                 "the bounds": (parameters.low, parameters.high),
                 "level": self.level,
                 **options,
+                "the priors": priors_identity(options.get("priors")),
             }
 
         chosen = self.seed if rng is None else rng
