@@ -242,3 +242,11 @@ def test_a_product_of_two_zeros_has_both_its_limits():
     t = np.arange(8) * np.pi / 4
     fit = ulam.fit("y ~ a*sin(x) + b*cos(x)", t, np.sin(2 * t), sigma=1, derive={"ab": "a*b"})
     assert fit.profile()["ab"].interval() == pytest.approx((-0.125, 0.125), rel=0.01)
+
+
+def test_a_derived_profile_on_a_bound_is_the_same_with_timestamps():
+    near, far = (
+        ulam.fit(line, X + t, Y, sigma=1, bounds={"b": (2.1, None)}, derive={"q": f"a + b*{t}"})
+        for t in (0, 1e11)
+    )
+    assert far.profile()["q"].interval() == pytest.approx(near.profile()["q"].interval(), abs=3e-3)

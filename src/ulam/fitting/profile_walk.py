@@ -133,6 +133,8 @@ class Walk:
         """
         slants = np.sin(np.outer(np.arange(1, 13), np.arange(1, len(basis) + 1)))
         moves = product(slants / norms(slants)[:, None], basis.T) / 10
+        ends = fitted.point + moves
+        moves[((ends < self.pulled.low) | (ends > self.pulled.high)).any(axis=1)] = 0
         with np.errstate(all="ignore"):
             shifts = np.nan_to_num(fitted.quantities.shifts(fitted.point, moves)[:, k])
         if np.abs(shifts).max() > self.error:
