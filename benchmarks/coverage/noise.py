@@ -107,7 +107,7 @@ def trial(name, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="run only designs whose names start so")
-    parser.add_argument("--sets", type=int, default=2000, help="data sets for each design")
+    parser.add_argument("--sets", type=int, default=1000, help="data sets for each design")
     parser.add_argument("--workers", type=int)
     options = parser.parse_args()
     print(f"| Design | Recommended | {' | '.join(map(str.capitalize, METHODS))} | Problems (%) |")

@@ -328,3 +328,13 @@ def test_errors_in_x_do_not_flatten_a_crest(x_sigma, sigma, expected):
         scores.append((fit["a"].value - 3) / fit["a"].error)
         assert codes(fit) == expected
     assert abs(np.median(scores)) < 2.5
+
+
+def test_simulated_errors_in_x_do_not_double_the_bias_at_a_crest():
+    generator, x = np.random.default_rng(1), np.linspace(0, 12, 80)
+    y = generator.normal(3 * np.sin(x), 0.1)
+    fit = ulam.fit("y ~ a*sin(x)", generator.normal(x, 0.3), y, sigma=0.1, x_sigma=0.3)
+    result = fit.bootstrap(999, scheme="parametric", rng=1)
+    assert abs(result["a"].median - fit.value) > 0.2 * result.error
+    for low, high in (result.interval(), result.predict(np.pi / 2).interval()):
+        assert (low + high) / 2 == pytest.approx(fit.value, abs=0.1 * result.error)

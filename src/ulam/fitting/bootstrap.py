@@ -10,7 +10,7 @@ from ulam.engine.scheduler import split
 from ulam.engine.seeds import key_of
 from ulam.engine.vector import LANES
 from ulam.errors import InputError, require_choice
-from ulam.fitting.bootstrap_result import FitBootstrap
+from ulam.fitting.bootstrap_result import FitBootstrap, is_recentred
 from ulam.fitting.influence import Influence
 from ulam.fitting.jackknife import leave_outs
 from ulam.fitting.noise import Misfit
@@ -151,6 +151,8 @@ class _Replicates:
     def _stretched(self, k: int, ordered: Floats) -> Interval:
         is_known = self.fitted.experiment.noise.is_known
         stretch = self.influence.stretch(self.name, is_known, self.gradients[k])
+        if is_recentred(self.fitted, self.name):
+            ordered = ordered + (self.fit[k].value - ordered[len(ordered) // 2])
         return StretchedPercentile(self.fit[k].value, ordered, *stretch)
 
     def _acceleration(self) -> Floats:
