@@ -26,6 +26,7 @@ def autoregressive(memory, chains=4, draws=1000, seed=1):
 DRAWS = {
     "independent": autoregressive(0),
     "slow": autoregressive(0.97),
+    "drifting": autoregressive(0.999, 2, 5000),
     "antithetic": autoregressive(-0.6),
     "odd length": autoregressive(0.5, draws=333),
     "short": autoregressive(0.5, 16, 20),
@@ -41,13 +42,13 @@ def test_diagnostics_agree_with_arviz(arviz, name):
     sizes = [arviz.ess(DRAWS[name], method=method) for method in ("bulk", "tail", "mean")]
     found = diagnose(DRAWS[name])
     assert found.rhat == pytest.approx(arviz.rhat(DRAWS[name]), rel=1e-4)
-    assert found[1:] == pytest.approx(sizes, rel=1e-6)
+    assert found[1:4] == pytest.approx(sizes, rel=1e-6)
 
 
 @pytest.mark.parametrize("shift", [-1e6, 1e10, 1e12])
 def test_draws_that_differ_only_in_their_last_bits(shift):
     shifted = DRAWS["slow"] + shift
-    assert diagnose(shifted) == pytest.approx(diagnose(shifted - shift), rel=1e-6)
+    assert diagnose(shifted)[:4] == pytest.approx(diagnose(shifted - shift)[:4], rel=1e-6)
 
 
 def test_arviz_reads_a_run(arviz):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ulam.arrays import Floats
 from ulam.engine.codec import stored
-from ulam.engine.linalg import triangular_factor
+from ulam.engine.linalg import tall_factor, triangular_factor
 
 _TILE = 16384
 
@@ -41,7 +41,7 @@ class Moments:
         shifted = np.subtract(samples, origin, order="F")
         offset = shifted.mean(axis=0)
         shifted -= offset
-        return cls(len(samples), origin, offset, triangular_factor(shifted))
+        return cls(len(samples), origin, offset, tall_factor(lambda: [shifted]))
 
     def merge(self, later: Moments) -> Moments:
         """Chan, Golub and LeVeque's update, on square roots."""

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FEWEST_EFFECTIVE = 100
+_DIAGNOSTICS = "ess", "ess_tail", "rhat"
 
 
 @stored("samples")
@@ -91,9 +92,7 @@ class Samples(Result):
     def to_dict(self) -> dict[str, Any]:
         result = super().to_dict()
         for k, entry in enumerate(result["estimates"].values()):
-            entry |= {
-                key: finite_or_none(getattr(self, key)[k]) for key in ("ess", "ess_tail", "rhat")
-            }
+            entry |= {key: finite_or_none(getattr(self, key)[k]) for key in _DIAGNOSTICS}
         return result | {
             key: getattr(self, key) for key in ("sampler", "acceptance", "divergences")
         }
@@ -117,11 +116,9 @@ def fields_of(
     flat = series.reshape(len(series), -1)
     moments = Moments.of(flat.T)
     estimates = []
-    rows = zip(
-        names, flat, moments.mean.tolist(), norms(moments.factor).tolist(), diagnoses, strict=True
-    )
-    for name, values, mean, deviation, diagnosis in rows:
-        ordered = np.sort(values)
+    rows = zip(names, moments.mean.tolist(), norms(moments.factor).tolist(), diagnoses, strict=True)
+    for name, mean, deviation, diagnosis in rows:
+        ordered = diagnosis.ordered
         mc_error = deviation / math.sqrt(diagnosis.ess_mean) if deviation else 0.0
         median = replicate_quantile(ordered, 0.5)
         estimates.append(
@@ -129,9 +126,8 @@ def fields_of(
                 name, mean, deviation, Percentile(ordered), level, mc_error=mc_error, median=median
             )
         )
-    rhat, ess, ess_tail, _ = np.array(diagnoses).T
     shared = {"estimates": estimates, "factor": moments.factor, "level": level, "n": flat.shape[1]}
-    return shared | {"ess": ess, "ess_tail": ess_tail, "rhat": rhat}
+    return shared | {key: np.array([getattr(d, key) for d in diagnoses]) for key in _DIAGNOSTICS}
 
 
 def constancy_notes(names: Sequence[str], diagnoses: Sequence[Diagnosis]) -> list[str]:

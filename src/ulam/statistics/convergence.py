@@ -3,19 +3,20 @@
 Each function takes the draws of one quantity, of shape (chains, draws).
 """
 
-import functools
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import intrinsic
 
 from ulam.arrays import Floats
 from ulam.engine.jit import kernel
-from ulam.engine.lanes import as_lanes, empty_lanes, fma, spread
-from ulam.engine.vector import LANES
+from ulam.engine.lanes import VectorType, as_lanes, empty_lanes, fma, spread
+from ulam.engine.vector import LANES, REALS
+from ulam.statistics.ranks import Ranking
 
-_DIRECT_LAGS, _TILE = 32, 256
+_LAGS_AT_ONCE, _DIRECT_LAGS = 8, 256
 
 
 class Diagnosis(NamedTuple):
@@ -24,28 +25,34 @@ class Diagnosis(NamedTuple):
     """Of the ranks: the bulk effective sample size."""
     ess_tail: float
     ess_mean: float
+    ordered: Floats
+    """The draws, sorted."""
+
+    @property
+    def is_constant(self) -> bool:
+        return math.isnan(self.ess)
+
+    @property
+    def least_ess(self) -> float:
+        return min(self.ess, self.ess_tail)
 
 
 def diagnose(draws: Floats) -> Diagnosis:
-    """All are NaN for draws that never move."""
+    """The figures are NaN for draws that never move."""
     halves = split_chains(draws)
-    order, ordered = _sorted(halves.ravel())
-    if ordered[0] == ordered[-1]:
-        return Diagnosis(*[math.nan] * 4)
-    whole = ordered if halves.size == draws.size else np.sort(draws, axis=None)
-    low, median, high = (_quantile(whole, share) for share in (0.05, 0.5, 0.95))
-    table, scores = _score_table(halves.size), np.empty(halves.shape)
-    by_distance = np.empty_like(order), np.empty_like(ordered)
-    _fold(order, ordered, median, *by_distance)
-    _score(*by_distance, table, scores.ravel())
-    folded = _rhat(scores)
-    _score(order, ordered, table, scores.ravel())
-    tails = [effective_size((halves <= end).astype(float)) for end in (low, high)]
+    ranking = Ranking.of(halves.ravel())
+    ordered = ranking.ordered if halves.size == draws.size else np.sort(draws, axis=None)
+    if ranking.ordered[0] == ranking.ordered[-1]:
+        return Diagnosis(math.nan, math.nan, math.nan, math.nan, ordered)
+    low, median, high = (_quantile(ordered, share) for share in (0.05, 0.5, 0.95))
+    folded = _Centred(ranking.folded(median).scores().reshape(halves.shape)).rhat()
+    scores = _Centred(ranking.scores().reshape(halves.shape))
+    rhat, bulk = float(np.fmax(scores.rhat(), folded)), scores.effective_size()
+    tails = [_Centred(halves, below=end).effective_size() for end in (low, high)]
     # An indicator of a discrete quantity's tail can be constant, and then says nothing.
-    bulk = effective_size(scores)
     tail = min((size for size in tails if size == size), default=bulk)
-    scaled = (halves - median) / (ordered[-1] - ordered[0])
-    return Diagnosis(float(np.fmax(_rhat(scores), folded)), bulk, tail, effective_size(scaled))
+    of_mean = _Centred(halves, unit=ordered[-1] - ordered[0]).effective_size()
+    return Diagnosis(rhat, bulk, tail, of_mean, ordered)
 
 
 def rhat_limit(chains: int, ess: float, quantities: int) -> float:
@@ -63,144 +70,122 @@ def folded_size(draws: Floats) -> float:
 
 
 def split_chains(draws: Floats) -> Floats:
-    half = draws.shape[1] // 2
-    return np.ascontiguousarray(np.concatenate([draws[:, :half], draws[:, -half:]]))
+    half, is_odd = divmod(draws.shape[1], 2)
+    even = np.delete(draws, half, axis=1) if is_odd else draws
+    return np.ascontiguousarray(even).reshape(-1, half)
 
 
 def effective_size(chains: Floats) -> float:
-    """By Geyer's initial monotone sequence, on autocorrelations pooled over the chains."""
-    count, length = chains.shape
-    means = chains.mean(axis=1)
-    covariances = _autocovariances(chains, means)
-    within = next(covariances) * length / (length - 1)
-    overall = within * (length - 1) / length + (means.var(ddof=1) if count > 1 else 0.0)
-    if not overall > 0:
-        return math.nan
-    correlations = (1 - (within - covariance) / overall for covariance in covariances)
-    total, least, even, pair = 0.0, math.inf, 1.0, 1.0 + next(correlations)
-    for _ in range((length - 3) // 2):
-        if pair <= 0:
-            break
-        least = min(least, pair)
-        total, even = total + least, next(correlations)
-        pair = even + next(correlations)
-    time = 2 * total - 1 + (even if even > 0 or pair >= 0 else 0.0)
-    return count * length / max(time, 1 / math.log10(count * length))
+    """NaN for chains that never move."""
+    return _Centred(chains, unit=np.ptp(chains) or 1.0).effective_size()
 
 
-def _autocovariances(chains: Floats, means: Floats) -> Iterator[float]:
-    """The first lags directly, since good chains need no more; then all the rest at once."""
-    length, totals = chains.shape[1], empty_lanes(_DIRECT_LAGS)
-    totals.fill(0.0)
-    _add_lagged_products(chains, means, empty_lanes(_TILE + _DIRECT_LAGS), totals)
-    yield from (totals[:length].sum(axis=1) / chains.size).tolist()
-    centred = chains - means[:, None]
-    size = 1 << (2 * length - 1).bit_length()
-    power = np.square(np.abs(np.fft.rfft(centred, size))).sum(axis=0)
-    yield from (np.fft.irfft(power, size)[_DIRECT_LAGS:length] / centred.size).tolist()
+class _Centred:
+    """Chains less their own means, in a `unit`; or, if `below` is given, whether they are so."""
+
+    def __init__(self, chains: Floats, *, unit: float = 1.0, below: float = math.nan) -> None:
+        self.count, self.length = chains.shape
+        # Zeros after each chain, so that a lag may read past its end.
+        vectors = (self.length + _LAGS_AT_ONCE) // LANES + 2
+        self._rows = empty_lanes(self.count, vectors).reshape(self.count, -1)
+        scale = 1 / max(float(unit), 1e-300)
+        self.within, self.between = _centre(chains, scale, below, self._rows, empty_lanes(1))
+        """The mean of the chains' variances, and the variance of their means."""
+
+    def rhat(self) -> float:
+        if self.within > 1e-25:
+            return math.sqrt((self.length - 1) / self.length + self.between / self.within)
+        return math.inf if self.between > 1e-25 else math.nan
+
+    def effective_size(self) -> float:
+        """By Geyer's initial monotone sequence, on autocorrelations pooled over the chains."""
+        within, length, size = self.within, self.length, self.count * self.length
+        overall = within * (length - 1) / length + self.between
+        if not overall > 0:
+            return math.nan
+        correlations = (1 - (within - total / size) / overall for total in self._lagged_products())
+        total, least, even, pair = 0.0, math.inf, 1.0, 1.0 + next(correlations)
+        for _ in range((length - 3) // 2):
+            if pair <= 0:
+                break
+            least = min(least, pair)
+            total, even = total + least, next(correlations)
+            pair = even + next(correlations)
+        time = 2 * total - 1 + (even if even > 0 or pair >= 0 else 0.0)
+        return size / max(time, 1 / math.log10(size))
+
+    def _lagged_products(self) -> Iterator[float]:
+        """From lag 1: a few at a time, since good chains need few; then all the rest at once."""
+        totals = empty_lanes(_LAGS_AT_ONCE)
+        for lag in range(1, _DIRECT_LAGS, _LAGS_AT_ONCE):
+            _multiply_at_lags(self._rows, self.length, lag, totals)
+            yield from totals.sum(axis=1).tolist()
+        size = 1 << (2 * self.length - 1).bit_length()
+        power = np.square(np.abs(np.fft.rfft(self._rows[:, : self.length], size))).sum(axis=0)
+        yield from np.fft.irfft(power, size)[_DIRECT_LAGS + 1 : self.length].tolist()
+
+
+@intrinsic
+def _vector_at(_: Any, row: Any, start: Any) -> Any:
+    """row[start : start + LANES], from any start in a contiguous array."""
+
+    def lower(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        data = context.make_array(row)(context, builder, arguments[0]).data
+        first = builder.gep(data, [arguments[1]])
+        return builder.load(builder.bitcast(first, REALS.as_pointer()), align=8)
+
+    return (VectorType("float64")(row, start), lower) if row.layout == "C" else None
 
 
 @kernel
-def _add_lagged_products(chains: Floats, means: Floats, room: Any, totals: Any) -> None:
-    """With a chain in each lane, a tile at a time."""
+def _centre(
+    chains: Floats, scale: float, below: float, rows: Floats, room: Any
+) -> tuple[float, float]:
     count, length = chains.shape
-    tile, sums = as_lanes(room), as_lanes(totals)
-    for first in range(0, count, LANES):
-        for start in range(0, length, _TILE):
-            for k in range(len(tile)):
-                tile[k] = spread(0.0)
-            for lane in range(min(LANES, count - first)):
-                row, mean = chains[first + lane, start : start + len(tile)], means[first + lane]
-                for k in range(len(row)):
-                    room[k, lane] = row[k] - mean
-            for lag in range(0, _DIRECT_LAGS, 4):
-                a, b, c, d = sums[lag], sums[lag + 1], sums[lag + 2], sums[lag + 3]
-                w, x, y = tile[lag], tile[lag + 1], tile[lag + 2]
-                for k in range(min(_TILE, length - start)):
-                    here, z = tile[k], tile[k + lag + 3]
-                    a, b, c, d = fma(here, w, a), fma(here, x, b), fma(here, y, c), fma(here, z, d)
-                    w, x, y = x, y, z
-                sums[lag], sums[lag + 1], sums[lag + 2], sums[lag + 3] = a, b, c, d
+    origin, sums = chains[0, 0], as_lanes(room)
+    squares, grand_mean, scatter = spread(0.0), 0.0, 0.0
+    for chain in range(count):
+        values, row = chains[chain], rows[chain]
+        for k in range(length):
+            row[k] = (values[k] - origin) * scale if below != below else values[k] <= below
+        for k in range(length, len(row)):
+            row[k] = 0.0
+        total = spread(0.0)
+        for k in range(0, length, LANES):
+            total += _vector_at(row, k)
+        sums[0] = total
+        mean = room[0].sum() / length
+        for k in range(length):
+            row[k] -= mean
+        for k in range(0, length, LANES):
+            squares = fma(_vector_at(row, k), _vector_at(row, k), squares)
+        gap = mean - grand_mean  # Welford's update.
+        grand_mean += gap / (chain + 1)
+        scatter += gap * (mean - grand_mean)
+    sums[0] = squares
+    return room[0].sum() / (count * (length - 1)), scatter / max(count - 1, 1)
 
 
-def _rhat(chains: Floats) -> float:
-    length, means = chains.shape[1], chains.mean(axis=1)
-    centred = chains - means[:, None]
-    within = float(np.einsum("cd,cd->", centred, centred)) / (len(chains) * (length - 1))
-    between = float(means.var(ddof=1))
-    if within > 1e-25:
-        return math.sqrt((length - 1) / length + between / within)
-    return math.inf if between > 1e-25 else math.nan
+@kernel
+def _multiply_at_lags(rows: Floats, length: int, first: int, totals: Any) -> None:
+    """Sum the products of entries `first` apart, and then at each of the next lags."""
+    sums = as_lanes(totals)
+    for lag in range(0, _LAGS_AT_ONCE, 4):
+        a = b = c = d = spread(0.0)
+        for chain in range(len(rows)):
+            row = rows[chain]
+            for k in range(0, length - first, LANES):
+                here, there = _vector_at(row, k), k + first + lag
+                a, b = (
+                    fma(here, _vector_at(row, there), a),
+                    fma(here, _vector_at(row, there + 1), b),
+                )
+                c = fma(here, _vector_at(row, there + 2), c)
+                d = fma(here, _vector_at(row, there + 3), d)
+        sums[lag], sums[lag + 1], sums[lag + 2], sums[lag + 3] = a, b, c, d
 
 
 def _quantile(ordered: Floats, share: float) -> float:
     below, part = divmod(share * (len(ordered) - 1), 1)
     low, high = ordered[int(below) : int(below) + 2].tolist()
     return low + part * (high - low)
-
-
-def _sorted(values: Floats) -> tuple[Any, Floats]:
-    """As argsort, but faster: a plain sort of keys whose last bits are each value's place."""
-    mask, order = (1 << len(values).bit_length()) - 1, np.empty(len(values), np.int64)
-    ordered = np.empty_like(values)
-    _pack(values.view(np.int64), mask, order)
-    order.sort()
-    if not _unpack(values, mask, order, ordered):
-        order = np.argsort(values)
-        ordered = values[order]
-    return order, ordered
-
-
-@kernel
-def _pack(bits: Any, mask: int, keys: Any) -> None:
-    for k in range(len(bits)):
-        # As integers, negative floats run backwards.
-        keys[k] = (bits[k] ^ (bits[k] >> 63 & 0x7FFF_FFFF_FFFF_FFFF)) & ~mask | k
-
-
-@kernel
-def _unpack(values: Floats, mask: int, order: Any, ordered: Floats) -> bool:
-    """Settle by insertion what only the lost bits tell apart; False if that is too much."""
-    moves = 0
-    for k in range(len(values)):
-        origin, place = order[k] & mask, k
-        while place and ordered[place - 1] > values[origin]:
-            order[place], ordered[place] = order[place - 1], ordered[place - 1]
-            place, moves = place - 1, moves + 1
-        order[place], ordered[place] = origin, values[origin]
-        if moves > 4 * len(values):
-            return False
-    return True
-
-
-@kernel
-def _fold(order: Any, ordered: Floats, centre: float, new_order: Any, distances: Floats) -> None:
-    """Order by distance from the centre, by merging inwards from both ends."""
-    low, high = 0, len(order) - 1
-    for k in range(len(order) - 1, -1, -1):
-        below, above = centre - ordered[low], ordered[high] - centre
-        is_low = int(below > above)
-        new_order[k], distances[k] = order[high + is_low * (low - high)], max(below, above)
-        low, high = low + is_low, high + is_low - 1
-
-
-@kernel
-def _score(order: Any, ordered: Floats, table: Floats, scores: Floats) -> None:
-    """Each value's rank as a normal deviate, with ties sharing theirs."""
-    # A pass each way finds both ends of a tie, with no branch to mispredict.
-    first, last = 0, len(order) - 1
-    for k in range(len(order)):
-        first = first if ordered[k] == ordered[max(k - 1, 0)] else k
-        scores[order[k]] = first
-    for k in range(len(order) - 1, -1, -1):
-        last = last if ordered[k] == ordered[min(k + 1, len(order) - 1)] else k
-        scores[order[k]] = table[int(scores[order[k]]) + last]
-
-
-@functools.lru_cache(maxsize=1)
-def _score_table(count: int) -> Floats:
-    """Blom's scores for ranks 1, 1½, 2 and so on."""
-    from scipy.special import ndtri
-
-    lower = ndtri((1 + np.arange(count) / 2 - 3 / 8) / (count + 1 / 4))
-    return np.concatenate([lower, -lower[-2::-1]])
