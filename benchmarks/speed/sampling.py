@@ -4,12 +4,14 @@ Ulam starts far from the mode and pays for its warm-up and diagnostics. A peer s
 """
 
 import functools
+import math
 import os
 import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 
 import ulam
@@ -142,7 +144,73 @@ class Yield:
         return found, f"{self.target}×", ours / peer >= self.target
 
 
+def well(k):
+    return -0.5 * (k / 3) ** 2
+
+
+def hop(k, generator):
+    return k + (1 if generator.random() < 0.5 else -1)
+
+
+def tour(order):
+    return -0.5 * np.abs(order[1:] - order[:-1]).sum()
+
+
+def swap(order, generator):
+    i, j = int(generator.random() * len(order)), int(generator.random() * len(order))
+    order[i], order[j] = order[j], order[i]
+    return order
+
+
+def by_hand(log_weight, propose, duplicate, observe, jit):
+    """The loop of a textbook. It keeps what it observes, but gives no error."""
+
+    def loop(state, steps, generator):
+        weight, seen = log_weight(state), np.empty(steps)
+        for step in range(steps):
+            proposed = propose(duplicate(state), generator)
+            new_weight = log_weight(proposed)
+            if new_weight >= weight or generator.random() < math.exp(new_weight - weight):
+                state, weight = proposed, new_weight
+            seen[step] = observe(state)
+        return seen
+
+    return jit(loop)
+
+
+@dataclass
+class Walk:
+    name: str
+    start: object
+    functions: tuple[Callable[..., object], ...]
+    """The log-weight, the proposal, a copy and an observer."""
+    jit: Callable[..., object]
+    steps: int
+
+    def measure(self):
+        functions = log_weight, propose, _, observe = [*map(self.jit, self.functions)]
+        loop, options = by_hand(*functions, self.jit), {"observe": observe, "warmup": 0, "rng": 1}
+        runs = (
+            lambda: ulam.metropolis(log_weight, self.start, propose, steps=self.steps, **options),
+            lambda: loop(self.start, self.steps, np.random.default_rng(1)),
+        )
+        ours, peer = (min(timed(run)[1] for _ in range(4)) * 1e9 / self.steps for run in runs)
+        return f"{ours:,.0f} against {peer:,.0f} ns a step: {peer / ours:.3g}×", "1×", ours <= peer
+
+
+def walks():
+    states = {
+        "integer": (0, (well, hop, lambda k: k, lambda k: k)),
+        "permutation": (np.arange(8), (tour, swap, lambda s: s.copy(), lambda s: s[0])),
+    }
+    for tier, jit, steps in (("Python", lambda f: f, 10**5), ("Numba", numba.njit, 10**7)):
+        for kind, (start, functions) in states.items():
+            count = steps if kind == "integer" else steps // 3
+            yield Walk(f"metropolis, {kind}, against a {tier} loop", start, functions, jit, count)
+
+
 def rows():
+    yield from walks()
     guess, wide, ess = [1.0, 1.0, 0.0], gaussian(30), 40_000
     by_emcee = functools.partial(emcee_rate, decay, TRUTH)
     yield Rate("sampling, decay, against emcee", decay, guess, ess, by_emcee, 100)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
 import ulam
 
@@ -32,7 +32,7 @@ def test_a_start_of_zero_density_is_repaired_or_refused():
         return 0.0 if 2 < x[0] < 3 else -math.inf
 
     assert_moments(ulam.sample(window, [0.5], bounds=[(0, 5)], rng=1)[0], 2.5, 12**-0.5)
-    with pytest.raises(ulam.InputError, match=r"not finite at x\[0\] = 0.5"):
+    with pytest.raises(ulam.InputError, match=r"not finite at x = 0.5"):
         ulam.sample(window, [0.5], bounds=[(0, 1)], rng=1)
 
 
@@ -99,8 +99,26 @@ def test_a_chain_that_never_moves():
     assert problems_of(lambda x: 0.0 if x[0] == 1 else -np.inf, [1.0]) == ["stuck"]
 
 
-def test_no_finite_variance():
-    assert "heavy-tails" in problems_of("-log(1 + x^2)", [0.0])
+@pytest.mark.parametrize(
+    ("density", "bounds"),
+    [
+        ("-log(1 + x^2)", [None]),
+        ("-x^2 - 1.5*log(1 + y^2)", [None, None]),
+        ("-2.25*log(1 + x^2 + y^2 + z^2)", [None] * 3),
+        ("-2.5*log(x) - 1/x", [(0, None)]),
+    ],
+    ids=["Cauchy", "t2 beside a normal", "multivariate t", "inverse gamma"],
+)
+def test_no_finite_variance(density, bounds):
+    assert "heavy-tails" in problems_of(density, bounds=bounds, ess=300)
+
+
+def test_an_observed_quantity_with_no_finite_variance():
+    assert problems_of("-x^2", [1.0], observe={"inverse": "1/x"}) == ["heavy-tails"]
+
+
+def test_power_tails_with_a_variance_raise_no_alarm():
+    assert_moments(ulam.sample("-3*log(1 + x^2/5)", [0.0], rng=1)[0], 0, math.sqrt(5 / 3))
 
 
 @may_warn
@@ -137,6 +155,52 @@ def test_a_second_mode_is_found_in_five_unbounded_dimensions(seed):
         return np.logaddexp(-np.sum((x + 4) ** 2) / 2, -np.sum((x - 4) ** 2) / 2)
 
     assert_moments(ulam.sample(density, np.ones(5), rng=seed)[0], 0, math.sqrt(17))
+
+
+def log_normal(x, centre, width):
+    return -np.sum(((x - centre) / width) ** 2) / 2 - len(x) * np.log(width)
+
+
+MIXTURES = {
+    "logaddexp": lambda a, b: np.logaddexp(np.log(0.7) + a, np.log(0.3) + b),
+    "log of a sum": lambda a, b: np.log(7 * np.exp(a) + np.exp(b) * 3) - 1,
+    "log of an array's sum": lambda a, b: np.log(
+        np.sum([0.7, 0.3] * np.exp(np.array([1, 0]) * a + np.array([0, 1]) * b))
+    ),
+}
+
+
+@seeds(3)
+@pytest.mark.parametrize(
+    ("form", "centre", "width"),
+    [(form, 8, 0.1) for form in MIXTURES] + [("logaddexp", 100, 1e-3), ("logaddexp", 0.5, 0.05)],
+)
+def test_a_narrow_mode_is_seen_from_a_wide_one(form, centre, width, seed):
+    def density(x):
+        return MIXTURES[form](log_normal(x, 0, 1), log_normal(x, centre, width))
+
+    observe = {"narrow": lambda x: np.sum((x - centre) ** 2) < 36 * width**2}
+    run = ulam.sample(density, np.ones(5), observe=observe, rng=seed)
+    assert_moments(run["narrow"], 0.3, math.sqrt(0.21))
+
+
+@both_ways
+@seeds(3)
+def test_mass_within_rounding_of_a_bound(compile, seed):
+    def density(x):
+        return -0.9 * np.log(x[0]) - 0.98 * np.log(1 - x[0]) - 0.95 * np.log(x[1] - 3) - x[1]
+
+    options = {"ess": 20_000 if compile else 500, "compile": compile}
+    run = ulam.sample(density, bounds=[(0, 1), (3, None)], rng=seed, **options)
+    assert_moments(run[0], 0.1 / 0.12, stats.beta(0.1, 0.02).std())
+    assert run[1].value == pytest.approx(3.05, abs=5 * run[1].mc_error)
+    assert (run.draws[..., 0] < 1).all()
+
+
+@seeds(10)
+def test_a_spike_at_a_bound_is_not_a_heavy_tail(seed):
+    run = ulam.sample("-0.95*log(x) - x", bounds=[(0, None)], rng=seed)
+    assert run.value == pytest.approx(0.05, abs=5 * run[0].mc_error)
 
 
 @seeds(3)

@@ -90,6 +90,23 @@ def test_forms_of_density(density, options, chains):
     assert len(run.draws) == chains
 
 
+@pytest.mark.parametrize(("size", "formula"), [(2, "x + y"), (4, "x1 + x2")])
+def test_default_names_serve_in_formulas(size, formula):
+    run = ulam.sample(lambda p: -np.sum((p - 1) ** 2), [0] * size, observe={"s": formula}, rng=1)
+    assert np.array_equal(run.series["s"], run.draws[..., 0] + run.draws[..., 1])
+    assert ulam.propagate(formula, run, rng=1).value == pytest.approx(2, abs=0.15)
+
+
+def test_the_data_hash_covers_args():
+    def hashed(*args):
+        return ulam.sample(lambda x, *_: -(x**2), 0, args=args, rng=1).data_hash
+
+    y = np.arange(3.0)
+    assert hashed() is None
+    assert hashed(y, "label") == hashed({"y": y.tolist()}, None)
+    assert len({hashed(y), hashed(y + 1), hashed(y, 2), hashed([y, y[:2]]), hashed(y + 1j)}) == 5
+
+
 @pytest.mark.parametrize(("kind", "panels"), [("corner", 6), ("trace", 3)])
 def test_plots(kind, panels):
     figure = ulam.sample(NORMAL, [0, 0], observe={"r": "x + y"}, rng=1).plot(kind)

@@ -8,9 +8,12 @@ from scipy import stats
 import ulam
 from ulam.engine.scheduler import Scheduler
 from ulam.mcmc import independence
+from ulam.mcmc.bounds import Bounds
 from ulam.mcmc.chains import Chains
-from ulam.mcmc.kernel import SAMPLERS, Tuning
-from ulam.mcmc.target import Bounds, Target
+from ulam.mcmc.kernel import Tuning
+from ulam.mcmc.rung import Modes
+from ulam.mcmc.samplers import SAMPLERS
+from ulam.mcmc.target import Target
 
 BOUNDS = [(0, None), (0, 1), (None, 0), None]
 LAWS = [stats.gamma(3), stats.beta(2, 3), stats.expon(), stats.norm()]
@@ -24,15 +27,18 @@ def log_density(p):
     return 2 * np.log(a) - a + np.log(b) + 2 * np.log(1 - b) + c - (d - 2 * b) ** 2 / 2
 
 
-def last_draws(sampler, density=log_density, betas=(1.0,), root=ROOT, chains=2048):
+def last_draws(sampler, density=log_density, betas=(1.0,), root=ROOT, chains=2048, shares=(1.0,)):
     """One from each of many chains, so that they are independent."""
     target = Target.of(density, None, BOUNDS, None, (), vectorized=False, compile=True)
     rungs = len(betas)
-    roots, leaps = np.array([root] * rungs), np.full(rungs, 3.0)
-    fixed = np.array(betas), np.ones(4), np.full(4, 0.25), CENTRE, roots, leaps, 0.0
+    roots, leaps = np.array([root] * rungs), np.full(rungs, 3.0 * bool(SAMPLERS[sampler].duration))
+    widths = 0.6 ** np.arange(len(shares))[:, None]
+    log_peaks = np.log(shares) - 4 * np.log(widths[:, 0])
+    modes = Modes(CENTRE + widths - 1, root * widths[..., None], np.array(shares), log_peaks)
+    tuning = Tuning(np.array(betas), np.ones(4), np.full(4, 0.25), CENTRE, roots, leaps, 0.0, modes)
     walkers = Chains(target, np.zeros((rungs, 4, chains)), 1, Scheduler(1, False))
     steps = np.full(rungs, 0.45 if sampler == "hmc" else 0.8)
-    stretch, _ = walkers.advance(Tuning(SAMPLERS.index(sampler), *fixed), steps, 1, 300)
+    stretch, _ = walkers.advance(sampler, tuning, steps, 1, 300)
     return target.bounds.constrain(stretch.draws[..., 0].T)[0]
 
 
@@ -50,6 +56,10 @@ def assert_exact(points):
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_the_target_is_invariant(sampler, options):
     assert_exact(last_draws(sampler, **options))
+
+
+def test_jumps_among_modes_leave_it_invariant():
+    assert_exact(last_draws("metropolis", shares=(0.2, 0.5, 0.3)))
 
 
 @pytest.mark.parametrize("sampler", SAMPLERS)

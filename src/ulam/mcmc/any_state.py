@@ -1,39 +1,32 @@
-"""`ulam.metropolis`: the Metropolis-Hastings rule on any state, with the user's own moves.
-
-One loop serves two ways: as plain Python, or compiled with the user's functions if all are Numba's.
-"""
+"""`ulam.metropolis`: the Metropolis-Hastings rule on any state, with the user's own moves."""
 
 import copy
-import functools
 import math
 import numbers
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from ulam.arrays import Floats
 from ulam.engine.memory import require_memory
 from ulam.engine.progress import progress_bar
-from ulam.engine.scheduler import split
 from ulam.engine.seeds import Rng, choose_seed
 from ulam.errors import InputError, require_count
-from ulam.mcmc.result import Samples, constancy_notes, convergence_problems, fields_of
+from ulam.mcmc.result import (
+    Samples,
+    constancy_notes,
+    convergence_problems,
+    fields_of,
+    undefined_notes,
+)
+from ulam.mcmc.walk import Function, Rules, is_numeric_array, walker
 from ulam.results.level import DEFAULT_LEVEL, check_level
-from ulam.statistics.convergence import diagnose
-
-Function = Callable[..., Any]
+from ulam.statistics.convergence import diagnose_each
 
 _MAX_RECORDS, _MAX_OBSERVED = 2**21, 500
-_COMPILED_STEPS_PER_BLOCK, _PYTHON_STEPS_PER_BLOCK = 2**20, 2**13
-
-
-class _Rules(NamedTuple):
-    log_weight: Function | None
-    propose: Function
-    log_hastings: Function | None
-    change: Function | None
-    apply: Function | None
-    observers: tuple[Function, ...]
+_COMPILED_STEPS_PER_BLOCK, _PYTHON_STEPS_PER_BLOCK = 2**16, 2**12
 
 
 def metropolis(
@@ -101,39 +94,81 @@ def metropolis(
     names, observers = _observers(observe, start)
     require_count("The number of observed quantities", len(names), 1, _MAX_OBSERVED)
     require_memory("The records", 5 * chains * (steps // stride) * len(names), "Raise every.")
-    rules = _Rules(log_weight, propose, log_hastings, change, apply, observers)
-    is_array = isinstance(start, np.ndarray) and start.dtype != object
+    rules = Rules(log_weight, propose, log_hastings, change, apply, observers)
     # Compiled code has no deep copy, without which a rejected move would leave its mark.
-    is_compiled = (is_array or _is_immutable(start) or change is not None) and all(
+    is_compiled = (is_numeric_array(start) or _is_immutable(start) or change is not None) and all(
         hasattr(f, "py_func") for f in (*rules[:-1], *observers) if f is not None
     )
-    walk = (_remembered_walker if is_compiled else _walker)(rules, is_compiled, is_array)
     height = 0.0 if log_weight is None else float(log_weight(copy.deepcopy(start)))
     if not math.isfinite(height):
         raise InputError(f"The log-weight of the start is {height}. Start from an allowed state.")
     if change is None and propose(copy.deepcopy(start), np.random.default_rng(seed)) is None:
         raise InputError("propose must return the new state, but returned None.")
 
-    size = max(1, (_COMPILED_STEPS_PER_BLOCK if is_compiled else _PYTHON_STEPS_PER_BLOCK) // stride)
-    records, counts = np.empty((chains, steps // stride, len(names))), np.zeros(2)
-    blocks = [
-        *((False, b) for b in split(math.ceil(warmup / stride), size)),
-        *((True, b) for b in split(steps // stride, size)),
-    ]
-    with progress_bar("Sampling", chains * len(blocks), progress) as tick:
-        for chain, kept in enumerate(records):
-            generator = np.random.Generator(np.random.Philox([seed, chain]))
-            state, weight = copy.deepcopy(start), height
-            for is_kept, block in blocks:
-                out = (
-                    kept[block.start : block.stop]
-                    if is_kept
-                    else np.empty((len(block), len(names)))
-                )
-                state, weight, *found = walk(state, weight, generator, out, every, thin)
-                counts += np.multiply(found, is_kept)
-                tick()
-    return _summarise(names, records, counts, stride, is_compiled, level, seed).warned()
+    walk = walker(rules, start, is_compiled=is_compiled)
+    plan = _Plan(walk, is_compiled, start, height, warmup, every, thin, seed)
+    records = np.empty((chains, steps // stride, len(names)))
+    with progress_bar("Sampling", chains * (warmup + steps), progress) as tick:
+        counts = np.sum([plan.fill(out, chain, tick) for chain, out in enumerate(records)], axis=0)
+    return plan.summary(names, records, counts, level).warned()
+
+
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    walk: Function
+    is_compiled: bool
+    start: Any
+    weight: float
+    warmup: int
+    every: int
+    thin: int
+    seed: int
+
+    def fill(self, out: Floats, chain: int, tick: Function) -> Any:
+        """Run one chain. Gives how many moves after the warm-up were accepted, and undefined."""
+        proposals, ours = np.random.Generator(np.random.SFC64([self.seed, chain])).spawn(2)
+        # Thinning at a fixed place would see only one phase of a periodic walk.
+        places = self.thin * np.arange(len(out)) + ours.integers(self.thin, size=len(out))
+        dues = self.every * (places + 1) - 1
+        size = _COMPILED_STEPS_PER_BLOCK if self.is_compiled else _PYTHON_STEPS_PER_BLOCK
+        state, weight, counts = copy.deepcopy(self.start), self.weight, np.zeros(2, int)
+        for begin, end in ((-self.warmup, 0), (0, len(out) * self.every * self.thin)):
+            counts.fill(0)
+            for first in range(begin, end, size):
+                count = min(size, end - first)
+                low, high = np.searchsorted(dues, [first, first + count])
+                block = -ours.standard_exponential(count), np.append(dues[low:high] - first, -1)
+                given = block if self.is_compiled else [array.tolist() for array in block]
+                state, weight, *found = self.walk(state, weight, proposals, *given, out[low:high])
+                counts += found
+                tick(count)
+        return counts
+
+    def summary(self, names: list[str], records: Floats, counts: Any, level: float) -> Samples:
+        series = np.ascontiguousarray(records.transpose(2, 0, 1))
+        if not (finite := np.isfinite(series).all(axis=(1, 2))).all():
+            raise InputError(f"{names[finite.argmin()]} is not finite at some state of the walk.")
+        chains, steps = len(records), records.shape[1] * self.every * self.thin
+        (accepted, undefined), diagnoses = counts.tolist(), diagnose_each(series)
+        acceptance, remedy = accepted / (chains * steps), "Take more steps, or propose other moves."
+        kind = "Compiled Metropolis" if self.is_compiled else "Metropolis"
+        return Samples(
+            **fields_of(names, series, diagnoses, level),
+            heading=[f"{chains} chain{'s' * (chains > 1)} of {steps:,} steps."],
+            method=f"{kind}; {acceptance:.0%} accepted, seed {self.seed}.",
+            seed=self.seed,
+            problems=convergence_problems(names, series, diagnoses, 0, remedy),
+            notes=[
+                *undefined_notes("log-weight", undefined, "Return -inf to forbid a state."),
+                *constancy_notes(names, diagnoses),
+            ],
+            draws=records,
+            observed={},
+            acceptance=acceptance,
+            divergences=0,
+            sampler="metropolis",
+            evaluations=chains * steps,
+        )
 
 
 def _is_immutable(state: Any) -> bool:
@@ -161,121 +196,4 @@ def _observers(observe: Any, start: Any) -> tuple[list[str], tuple[Function, ...
         size = 0
     if not 0 < size <= 64:
         raise InputError("Say what to average, with observe={'name': function_of_the_state}.")
-    return [f"state[{k}]" for k in range(size)] if np.ndim(start) else ["state"], ()
-
-
-def _walker(rules: _Rules, is_compiled: bool, is_array: bool) -> Function:
-    jit: Function = lambda function: function  # noqa: E731
-    duplicate: Function = copy.copy if is_array else copy.deepcopy
-    if is_compiled:
-        import numba
-
-        jit = numba.njit
-        duplicate = jit(lambda state: state.copy()) if is_array else jit(lambda state: state)
-    log_weight, propose, log_hastings, change, apply, observers = rules
-    hastings = log_hastings or jit(lambda state, proposed: 0.0)
-    record = functools.reduce(
-        functools.partial(_also_recording, jit),
-        enumerate(observers),
-        jit(_record_nothing if observers else _record_state),
-    )
-
-    def step_by_state(state: Any, weight: float, generator: Any) -> tuple[Any, float, float]:
-        proposed = propose(duplicate(state), generator)
-        new_weight = float(log_weight(proposed))  # type: ignore[misc]
-        if new_weight == -math.inf:
-            return state, weight, 0.0
-        if new_weight == math.inf:
-            return state, weight, math.nan
-        gain = new_weight - weight + hastings(state, proposed)
-        if gain >= 0 or generator.random() < math.exp(gain):
-            return proposed, new_weight, 1.0
-        return state, weight, 0.0 if gain == gain else math.nan
-
-    def step_by_move(state: Any, weight: float, generator: Any) -> tuple[Any, float, float]:
-        move = propose(state, generator)
-        gain = change(state, move) + hastings(state, move)  # type: ignore[misc]
-        if gain >= 0 or generator.random() < math.exp(gain):
-            apply(state, move)  # type: ignore[misc]
-            return state, weight, 1.0
-        return state, weight, 0.0 if gain == gain else math.nan
-
-    step = jit(step_by_move if change else step_by_state)
-
-    def walk(
-        state: Any, weight: float, generator: Any, out: Any, every: int, thin: int
-    ) -> tuple[Any, ...]:
-        accepted = undefined = 0
-        for row in range(len(out)):
-            # Thinning at a fixed place would see only one phase of a periodic walk.
-            recorded = every * (1 + int(generator.random() * thin)) if thin > 1 else every
-            for taken in range(1, every * thin + 1):
-                # A rejected move counts the current state again.
-                state, weight, outcome = step(state, weight, generator)
-                accepted, undefined = accepted + (outcome == 1), undefined + (outcome != outcome)
-                if taken == recorded:
-                    record(state, out[row])
-        return state, weight, accepted, undefined
-
-    return jit(walk)
-
-
-_remembered_walker = functools.lru_cache(maxsize=8)(_walker)
-
-
-def _record_nothing(state: Any, row: Any) -> None:
-    return None
-
-
-def _record_state(state: Any, row: Any) -> None:
-    row[:] = np.asarray(state).ravel()
-
-
-def _also_recording(jit: Function, earlier: Function, entry: tuple[int, Function]) -> Function:
-    place, observer = entry
-
-    def record(state: Any, row: Any) -> None:
-        earlier(state, row)
-        row[place] = observer(state)
-
-    return jit(record)
-
-
-def _summarise(
-    names: list[str],
-    records: Any,
-    counts: Any,
-    stride: int,
-    is_compiled: bool,
-    level: float,
-    seed: int,
-) -> Samples:
-    series, moves = np.ascontiguousarray(records.transpose(2, 0, 1)), records[..., 0].size * stride
-    if not (finite := np.isfinite(series).all(axis=(1, 2))).all():
-        raise InputError(f"{names[finite.argmin()]} is not finite at some state of the walk.")
-    diagnoses = list(map(diagnose, series))
-    kind = "Compiled Metropolis" if is_compiled else "Metropolis"
-    problems = convergence_problems(
-        names, series, diagnoses, 0, "Take more steps, or propose other moves."
-    )
-    notes = []
-    if counts[1]:
-        notes.append(
-            f"The log-weight was NaN or +inf at {counts[1]:,.0f} proposals, which were rejected."
-        )
-    return Samples(
-        **fields_of(names, series, diagnoses, level),
-        heading=[
-            f"{len(records)} chain{'s' * (len(records) > 1)} of {moves // len(records):,} steps."
-        ],
-        method=f"{kind}; {counts[0] / moves:.0%} accepted, seed {seed}.",
-        seed=seed,
-        problems=problems,
-        notes=notes + constancy_notes(names, diagnoses),
-        draws=records,
-        observed={},
-        acceptance=float(counts[0] / moves),
-        divergences=0,
-        sampler="metropolis",
-        evaluations=moves,
-    )
+    return [f"state{k + 1}" for k in range(size)] if np.ndim(start) else ["state"], ()

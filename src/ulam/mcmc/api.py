@@ -1,13 +1,16 @@
 """`ulam.sample`."""
 
+import contextlib
+import dataclasses
 import functools
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ulam.arrays import Floats
 from ulam.engine.files import FilePath
 from ulam.engine.memory import require_memory
 from ulam.engine.scheduler import ExecutorLike, Scheduler
@@ -16,10 +19,11 @@ from ulam.errors import InputError, require_choice, require_count
 from ulam.functions.function import Function
 from ulam.functions.identity import identity_of
 from ulam.functions.points import function_of_point
-from ulam.mcmc.kernel import SAMPLERS
 from ulam.mcmc.result import Samples
+from ulam.mcmc.samplers import SAMPLERS
 from ulam.mcmc.sampling import FEWEST_DRAWS, MAX_KEPT_VALUES, Request, run_chains
-from ulam.mcmc.target import Target
+from ulam.mcmc.target import Target, is_scalar
+from ulam.results.fingerprint import Fingerprint
 from ulam.results.level import DEFAULT_LEVEL, check_level
 from ulam.results.resumable import resumable
 
@@ -58,7 +62,8 @@ def sample(
     bounds
         A (low, high) pair for each parameter, in a list or a dict. None is no bound.
     names, args
-        The parameters' names; further arguments, or for a formula a dict of constants.
+        The parameters' names, by default x, y and z, or x1, x2, … if there are more. Further
+        arguments, or for a formula a dict of constants; `data_hash` covers their numbers.
     ess, draws
         Go on until every quantity has this many effective draws, in its bulk and its tails; or
         take exactly `draws` in each chain.
@@ -106,6 +111,7 @@ def sample(
             for name, given in (observe or {}).items()
         },
         level=check_level(level),
+        restate=functools.partial(dataclasses.replace, fingerprint=_fingerprint(args)),
     )
     kept = request.draws * (chains or 16) if request.draws else request.ess
     copies = 5 * (target.size + len(request.observers)) + 8  # With those of the diagnostics.
@@ -115,6 +121,24 @@ def sample(
     return resumable(
         run, Scheduler(workers, progress, executor), checkpoint, rng, identity
     ).warned()
+
+
+def _fingerprint(args: Any) -> Fingerprint | None:
+    return Fingerprint(*arrays) if (arrays := list(_numbers_in(args))) else None
+
+
+def _numbers_in(given: Any) -> Iterator[Floats]:
+    """Copies of the numbers and arrays in any nest of tuples, lists, dicts and frames."""
+    if not isinstance(given, tuple | Mapping | None):
+        with contextlib.suppress(TypeError, ValueError, OverflowError):
+            if np.iscomplexobj(given):
+                given = [np.real(given), np.imag(given)]
+            yield np.array(given, float)
+            return
+    if isinstance(given, Mapping) or hasattr(given, "iterrows"):
+        given = [given[key] for key in given]
+    for part in given if isinstance(given, tuple | list) else ():
+        yield from _numbers_in(part)
 
 
 def _identity(target: Target, request: Request) -> dict[str, Any]:
@@ -127,7 +151,11 @@ def _identity(target: Target, request: Request) -> dict[str, Any]:
         **identity_of(target.free, probes),
         "vectorized": target.users.batch is None,
         "the observed quantities": [identity_of(f, points) for f in request.observers.values()],
-        **{name: value for name, value in vars(request).items() if name != "observers"},
+        **{
+            name: value
+            for name, value in vars(request).items()
+            if name not in ("observers", "restate")
+        },
     }
 
 
@@ -135,10 +163,9 @@ def _observer(
     name: str, given: Any, target: Target, start: Any, args: Any, compile: bool
 ) -> Function:
     names, probe = target.users.names, target.bounds.constrain(target.start)[0]
-    takes_scalar = isinstance(start, numbers.Real)
     constants = args if isinstance(given, str) and _are_constants(args) else ()
     function, traceable = function_of_point(
-        given, names, probe, name, args=constants, takes_scalar=takes_scalar
+        given, names, probe, name, args=constants, takes_scalar=is_scalar(start)
     )
     if name in names or function.rows != 1:
         raise InputError(

@@ -17,23 +17,13 @@ from ulam.engine.lanes import empty_lanes
 from ulam.engine.progress import progress_bar
 from ulam.engine.scheduler import Scheduler, split, stacked
 from ulam.engine.vector import LANES
-from ulam.functions.graph import Program
 from ulam.functions.tiles import TileFunction
-from ulam.mcmc.kernel import (
-    ACCEPTED,
-    DIVERGED,
-    EVALUATED,
-    SAMPLERS,
-    UNDEFINED,
-    State,
-    Tuning,
-    advance,
-)
+from ulam.mcmc.kernel import ACCEPTED, DIVERGED, EVALUATED, UNDEFINED, Span, State, Tuning, driver
+from ulam.mcmc.samplers import SAMPLERS
 from ulam.mcmc.target import Target
 
 # In operations on one chain: some tens of milliseconds, and what a second thread needs to gain.
 _WORK_PER_BLOCK, _WORK_WORTH_A_THREAD = 3e7, 1e5
-_PYTHON_CALL = 20_000
 # A round must outlast its trip to the workers, and repay the evaluation with which it starts.
 _SECONDS_A_LONG_ROUND, _FEWEST_STEPS = 0.5, 64
 
@@ -47,8 +37,12 @@ class Stretch(NamedTuple):
     counts: Floats
 
     @property
+    def moves(self) -> int:
+        return self.steps * self.draws.shape[1]
+
+    @property
     def acceptance(self) -> float:
-        return float(self.counts[ACCEPTED]) / (self.steps * self.draws.shape[1])
+        return float(self.counts[ACCEPTED]) / self.moves
 
     @property
     def divergences(self) -> int:
@@ -84,12 +78,10 @@ class _Progress(NamedTuple):
 
 
 class _Round(NamedTuple):
+    sampler: str
     tuning: Tuning
-    key: int
-    first_step: int
-    steps_adapted: int
+    span: Span
     draws: int
-    thin: int
 
 
 @dataclass(eq=False)
@@ -109,27 +101,9 @@ class Chains:
     def count(self) -> int:
         return self.points.shape[2]
 
-    def function(self, sampler: str) -> TileFunction:
-        if sampler == "hmc" and (program := self.target.with_gradient):
-            return TileFunction(program, 1, program.rows, not program.uncompiled)
-        return TileFunction.of(self.target.free, repays_compiling=True)
-
-    def cost(self, sampler: str) -> float:
-        """Operations in one evaluation: counted and not timed, so that a seed gives one answer."""
-        function, size = self.function(sampler), self.target.size
-        if not isinstance(program := function.source, Program):
-            return _PYTHON_CALL
-        nodes = program.nodes
-        work = sum(
-            (n.length or 1) * ((nodes[n.args[1]].length or 1) if n.op == "matvec" else 1)
-            for n in nodes
-        )
-        return (work + size * min(size, 100) + 20 * size + 50) * (
-            1 if function.is_compiled else 100
-        )
-
     def advance(
         self,
+        sampler: str,
         tuning: Tuning,
         steps: Floats,
         draws: int,
@@ -140,9 +114,10 @@ class Chains:
 
         How the draws are cut into rounds, and the chains into groups, changes no bit.
         """
-        sampler, spent = SAMPLERS[tuning.sampler], self.evaluations
-        work = self.cost(sampler) * thin * (tuning.leaps.sum() if sampler == "hmc" else len(steps))
-        helps = not self.function(sampler).calls_users_code and work * draws > _WORK_WORTH_A_THREAD
+        gradient, spent = SAMPLERS[sampler].uses_gradient, self.evaluations
+        function = self.target.for_kernels(gradient=gradient)
+        work = self.target.cost(gradient=gradient) * thin * tuning.evaluations
+        helps = not function.calls_users_code and work * draws > _WORK_WORTH_A_THREAD
         step = self.scheduler.step(
             f"{draws} draws by {sampler}, one in {thin}",
             _Progress(self.points, np.repeat(steps[:, None], self.count, axis=1), (), np.zeros(4)),
@@ -153,8 +128,9 @@ class Chains:
             while step.done < draws:
                 count, start = min(self._round(work, thin), draws - step.done), time.perf_counter()
                 taken = step.done * thin
-                round_ = _Round(tuning, self.key, self.steps_taken + taken, taken, count, thin)
-                progress = self._after(round_, step.state, helps)
+                span = Span(self.key, self.steps_taken + taken, taken, thin)
+                round_ = _Round(sampler, tuning, span, count)
+                progress = self._after(function, round_, step.state, helps)
                 self._seconds_a_unit = (time.perf_counter() - start) / (count * work)
                 self.evaluations = spent + int(progress.counts[EVALUATED])
                 step.advance(progress, count)
@@ -172,8 +148,10 @@ class Chains:
         timely = int(_SECONDS_A_LONG_ROUND / (self._seconds_a_unit * work))
         return max(timely, min(usual, -(-_FEWEST_STEPS // thin)))
 
-    def _after(self, round_: _Round, progress: _Progress, threads_help: bool) -> _Progress:
-        function, size = self.function(SAMPLERS[round_.tuning.sampler]), LANES
+    def _after(
+        self, function: TileFunction, round_: _Round, progress: _Progress, threads_help: bool
+    ) -> _Progress:
+        size = LANES
         is_slow = function.calls_users_code and self.target.users.batch is None
         if is_slow and self.scheduler.executor is not None:
             size = min(-(-self.count // self.scheduler.width), LANES)
@@ -195,7 +173,7 @@ class Chains:
 def _advance(
     function: TileFunction, block: tuple[_Round, range, Floats, Floats]
 ) -> tuple[Floats, Floats, Floats, Floats]:
-    (tuning, key, first_step, adapted, count, thin), chains, points, steps = block
+    (sampler, tuning, span, count), chains, points, steps = block
     rungs, size, used = points.shape
     state = State(empty_lanes(rungs, size), empty_lanes(rungs, function.rows), empty_lanes(rungs))
     # Spare lanes copy real ones, so that they visit nowhere stranger.
@@ -204,8 +182,8 @@ def _advance(
     room = empty_lanes(1, size), empty_lanes(1, function.rows), empty_lanes(2, size)
     room[1].fill(-math.inf)
     draws, counts = np.empty((size, used, count)), np.zeros((4, LANES))
+    advance = driver(sampler, len(tuning.modes.shares) > 1)
     with function.pointer() as (pointer, failure), np.errstate(all="ignore"):
-        place = (chains.start, used), first_step, adapted
-        if not advance(pointer, tuning, state, key, *place, thin, room, draws, counts):
+        if not advance(pointer, tuning, state, span, (chains.start, used), room, draws, counts):
             raise failure.error
     return state.points[..., :used], state.steps[..., :used], draws, counts[:, :used].sum(axis=1)

@@ -6,9 +6,8 @@ from ulam.mcmc.rung import Dice, Rung, draw_noise, evaluate, shaped, squared_len
 
 
 @helper
-def hamiltonian(rung: Rung, dice: Dice, leaps: int) -> tuple[bool, Lanes]:
-    """Fill the proposal. Gives whether the density ran, and the log-chance of accepting."""
-    momentum, position = rung.noise, rung.proposal[0]
+def hamiltonian(rung: Rung, dice: Dice) -> tuple[bool, Lanes]:
+    momentum, position, leaps = rung.noise, rung.proposal[0], rung.leaps
     draw_noise(momentum, dice)
     kinetic = 0.5 * squared_length(momentum)
     _kick(rung, rung.point, rung.value, 0.5 * rung.step)

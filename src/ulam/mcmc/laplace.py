@@ -27,10 +27,19 @@ class Gaussian(NamedTuple):
     height: float = 0.0
 
     @property
-    def log_mass(self) -> float:
-        return self.height + float(
+    def log_volume(self) -> float:
+        return float(
             np.log(np.abs(self.root if self.root.ndim == 1 else self.root.diagonal())).sum()
         )
+
+    @property
+    def log_mass(self) -> float:
+        return self.height + self.log_volume
+
+    @property
+    def matrix(self) -> Floats:
+        """The root as kernels take it: a single column, if it is diagonal."""
+        return self.root.reshape(len(self.root), -1)
 
     @property
     def deviations(self) -> Floats:

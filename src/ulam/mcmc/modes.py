@@ -1,7 +1,8 @@
 """Where to begin: a valid start, the Gaussian around it, and any other modes in sight."""
 
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -9,13 +10,16 @@ from ulam.arrays import Floats
 from ulam.engine.linalg import product
 from ulam.errors import InputError
 from ulam.mcmc.laplace import MAX_DENSE, Gaussian, laplace
-from ulam.mcmc.target import Target
+from ulam.mcmc.mixtures import components
+from ulam.mcmc.target import Target, interpreted
 
-BOX_SPREAD = 1.8
-"""The deviation, in free coordinates, of a uniform law between two bounds."""
 REACH = 30
 """In local deviations: how far to look where there is no second bound."""
 
+UNLIKE_LOG_VOLUME = 4.0
+"""A chain seldom passes between a mode and one so much narrower, even if they overlap."""
+
+_SEARCH_WORK = 6e5
 _MAX_OTHER_MODES = 3
 _NEGLIGIBLE_LOG_MASS = 7.0
 _BARRIER = 2.0
@@ -33,7 +37,16 @@ def find_modes(
     modes = [laplace(log_density, *_valid_start(target, log_density, generator))]
     if is_local:
         return modes
-    count = 48 if target.free.program is None else 192
+    for part in _components(target, modes[0].centre):
+        top = log_density(part.centre[None])
+        if all(
+            abs(part.log_volume - mode.log_volume) > UNLIKE_LOG_VOLUME
+            or _are_apart(log_density, mode, part.centre[None], top)
+            for mode in modes
+        ):
+            modes.append(part)
+    fewest = min(24 + 24 * target.size, 192) if target.free.program is None else 192
+    count = max(fewest, int(_SEARCH_WORK / target.cost()))
     wide = modes[0].place(
         generator.normal(size=(count, target.size)) * REACH * generator.random((count, 1))
     )
@@ -57,6 +70,13 @@ def find_modes(
         points, heights = points[beyond][1:], heights[beyond][1:]
     modes.sort(key=lambda mode: -mode.log_mass)
     return [mode for mode in modes if mode.log_mass >= modes[0].log_mass - _NEGLIGIBLE_LOG_MASS]
+
+
+def _components(target: Target, start: Floats) -> Iterator[Gaussian]:
+    for program in components(target.free.trace) if target.free.trace else ():
+        log_density = functools.partial(interpreted, program)
+        if math.isfinite(height := float(log_density(start[None])[0])):
+            yield laplace(log_density, start, height)
 
 
 def _climb_the_unexpected(

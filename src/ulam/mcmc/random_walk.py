@@ -7,7 +7,6 @@ from ulam.mcmc.rung import Dice, Rung, draw_noise, evaluate, shaped, tempered_ga
 
 @helper
 def random_walk(rung: Rung, dice: Dice) -> tuple[bool, Lanes]:
-    """Fill the proposal. Gives whether the density ran, and the log-chance of accepting."""
     draw_noise(rung.noise, dice)
     for k in range(len(rung.point)):
         rung.proposal[0, k] = fma(rung.step, shaped(rung.root, rung.noise, k), rung.point[k])

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FEWEST_EFFECTIVE = 100
+_HEAVY_TAIL_SHAPE = 0.4
+"""The variance is infinite from ½, and the estimate is good to about a tenth."""
 _DIAGNOSTICS = "ess", "ess_tail", "rhat"
 
 
@@ -130,24 +132,36 @@ def fields_of(
     return shared | {key: np.array([getattr(d, key) for d in diagnoses]) for key in _DIAGNOSTICS}
 
 
+def undefined_notes(role: str, count: int, remedy: str) -> list[str]:
+    cause = f"The {role} was NaN or +inf at {count:,} proposals, which were rejected."
+    return [f"{cause} {remedy}"] if count else []
+
+
 def constancy_notes(names: Sequence[str], diagnoses: Sequence[Diagnosis]) -> list[str]:
     """An error of zero may only mean that a rare event was never seen."""
-    constant = [name for name, d in zip(names, diagnoses, strict=True) if d.ess != d.ess]
+    constant = [name for name, d in zip(names, diagnoses, strict=True) if d.is_constant]
     if not 0 < len(constant) < len(names):
         return []
     return [f"{listed(constant[:8])} never changed: either constant, or too rare for this run."]
 
 
 def convergence_problems(
-    names: Sequence[str], series: Floats, diagnoses: Sequence[Diagnosis], wanted: float, remedy: str
+    names: Sequence[str],
+    series: Floats,
+    diagnoses: Sequence[Diagnosis],
+    wanted: float,
+    remedy: str,
+    slow_tails: Sequence[str] = (),
 ) -> list[Problem]:
     """`wanted` is the effective sample size asked for. Constant quantities are passed over."""
-    moving = [(n, s, d) for n, s, d in zip(names, series, diagnoses, strict=True) if d.ess == d.ess]
+    moving = [
+        (n, s, d) for n, s, d in zip(names, series, diagnoses, strict=True) if not d.is_constant
+    ]
     if not moving:
         cause = "The chains never moved, so they say nothing of the spread."
         return [Problem("stuck", cause, "Check the density and the start.")]
     problems, chains = [], series.shape[1]
-    least = min(min(d.ess, d.ess_tail) for *_, d in moving)
+    least = min(d.least_ess for *_, d in moving)
     limit = rhat_limit(chains, max(least, 25 * chains), len(moving))
     if suspects := [values for _, values, d in moving if d.rhat > limit]:
         # R-hat also compares distances from the median, which can mix slowest of all.
@@ -165,11 +179,30 @@ def convergence_problems(
                 "few-effective-draws", f"The chains hold only {least:.0f} effective draws.", remedy
             )
         )
-    if heavy := [name for name, values, _ in moving if has_heavy_tail(values.ravel())]:
+    if heavy := [
+        name for name, _, d in moving if name in slow_tails or _may_lack_variance(d.ordered)
+    ]:
         cause = (
-            f"A few extreme draws dominate {listed(heavy[:8])}, which may have no finite variance."
+            f"The tails of {listed(heavy[:8])} are so heavy that there may be no finite variance."
         )
         problems.append(
             Problem("heavy-tails", cause, "Quote the median and the interval, which still hold.")
         )
     return problems
+
+
+def _may_lack_variance(ordered: Floats) -> bool:
+    """A spike, as in Gamma(0.05), also dwarfs the quartiles; but its tail is light."""
+    return _tail_shape(ordered) > _HEAVY_TAIL_SHAPE and has_heavy_tail(ordered)
+
+
+def _tail_shape(ordered: Floats) -> float:
+    """Of a generalised Pareto law for the furthest draws, by Hosking and Wallis's moments."""
+    count, median = int(2 * math.sqrt(len(ordered))), ordered[len(ordered) // 2]
+    ends = np.append(median - ordered[: count + 1], ordered[-count - 1 :] - median)
+    furthest = np.sort(ends)[::-1]
+    excesses = furthest[:count] - furthest[count]
+    if not excesses[0] > 0:
+        return 0.0
+    weighted = np.average(np.arange(count) + 0.35, weights=excesses / excesses[0]) / count
+    return float(2 - 1 / max(1 - 2 * weighted, 1e-9))

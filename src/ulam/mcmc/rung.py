@@ -3,10 +3,15 @@
 from typing import NamedTuple
 
 from ulam.arrays import Floats
+from ulam.engine import vecmath
 from ulam.engine.jit import helper
-from ulam.engine.lanes import Lanes, fma, spread
+from ulam.engine.lanes import Lanes, fma, in_kernels, spread
 from ulam.engine.streams import philox, to_normals
 from ulam.functions.tiles import Pointer, call_tile
+
+exp = in_kernels(vecmath.exp)
+log = in_kernels(vecmath.log)
+logaddexp = in_kernels(vecmath.logaddexp)
 
 
 class Rung(NamedTuple):
@@ -22,6 +27,7 @@ class Rung(NamedTuple):
     root: Floats
     """The density's own shape: lower triangular, or a single column if it is diagonal."""
     step: Lanes
+    leaps: int
     point: Lanes
     value: Lanes
     """The log-density at the point, and then its gradient if that is in use."""
@@ -30,6 +36,16 @@ class Rung(NamedTuple):
     """Those two again, each with a first axis of length one."""
     noise: Lanes
     scratch: Lanes
+
+
+class Modes(NamedTuple):
+    """A mixture of their shapes, along each first axis."""
+
+    centres: Floats
+    roots: Floats
+    shares: Floats
+    log_peaks: Floats
+    """Of each share over the determinant of its root."""
 
 
 class Dice(NamedTuple):

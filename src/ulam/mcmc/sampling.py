@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,31 +14,35 @@ from ulam.arrays import Floats
 from ulam.engine.memory import require_memory
 from ulam.engine.scheduler import Scheduler
 from ulam.engine.seeds import key_of
-from ulam.errors import InputError, listed
+from ulam.errors import InputError
 from ulam.functions.function import Function
 from ulam.functions.interpreter import GraphMismatch
+from ulam.mcmc.bounds import Bounds
 from ulam.mcmc.chains import Chains, Stretch
+from ulam.mcmc.checks import run_problems, slow_tails
 from ulam.mcmc.laplace import Gaussian
-from ulam.mcmc.modes import BOX_SPREAD, REACH, find_modes
-from ulam.mcmc.result import Samples, constancy_notes, convergence_problems, fields_of
+from ulam.mcmc.modes import UNLIKE_LOG_VOLUME, find_modes
+from ulam.mcmc.result import (
+    Samples,
+    constancy_notes,
+    convergence_problems,
+    fields_of,
+    undefined_notes,
+)
+from ulam.mcmc.samplers import SAMPLERS
 from ulam.mcmc.target import Target
-from ulam.mcmc.tempering import ladder
-from ulam.mcmc.warmup import Ladder, Sampler, WarmUp
-from ulam.results.result import Problem
-from ulam.statistics.convergence import Diagnosis, diagnose
+from ulam.mcmc.tempering import Ladder
+from ulam.mcmc.warmup import Trial, WarmUp
+from ulam.statistics.convergence import Diagnosis, diagnose_each
 
 FEWEST_DRAWS = 8
 MAX_KEPT_VALUES = 2**26
 MAX_WORK = 4e10
 """Operations: some seconds when compiled, and two million calls of a Python density."""
 
-_ALARMING_DIVERGENCES = 1e-3
 _DISAPPOINTMENT = 5
-_SAMPLERS = {
-    "metropolis": "Random-walk Metropolis",
-    "independence": "Independence sampler",
-    "hmc": "Hamiltonian Monte Carlo",
-}
+_WORK_TO_DIAGNOSE = 200
+"""Operations, for each number that is kept."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,37 +60,68 @@ class Request:
     """Turns the draws, final or partial, into the result that a caller gives."""
 
 
+class _Draws(NamedTuple):
+    stretch: Stretch
+    series: Floats
+    """Of the parameters and the observed quantities: (quantities, chains, draws)."""
+    diagnoses: list[Diagnosis]
+
+
+class _AtBound(Exception):
+    """The draws come within rounding of a bound, so the run must begin again."""
+
+    def __init__(self, continued: Bounds) -> None:
+        self.continued = continued
+
+
 @np.errstate(all="ignore")  # Chains on an improper density overflow, and say so.
 def run_chains(target: Target, request: Request, seed: int, scheduler: Scheduler) -> Samples:
-    try:
-        return Run(target, request, seed, scheduler).result()
-    except GraphMismatch as mismatch:
-        target = dataclasses.replace(target, free=target.free.untraced(str(mismatch)))
-    plain = {name: function.untraced("") for name, function in request.observers.items()}
-    return Run(target, dataclasses.replace(request, observers=plain), seed, scheduler).result()
+    while True:
+        try:
+            return _Run(target, request, seed, scheduler).result()
+        except _AtBound as signal:
+            target = dataclasses.replace(target, bounds=signal.continued)
+        except GraphMismatch as mismatch:
+            if target.obstacle:
+                raise
+            target = dataclasses.replace(target, obstacle=str(mismatch))
+            plain = {name: function.untraced("") for name, function in request.observers.items()}
+            request = dataclasses.replace(request, observers=plain)
 
 
-class Run:
+class _Run:
     def __init__(self, target: Target, request: Request, seed: int, scheduler: Scheduler) -> None:
         self.target, self.request, self.explored = target, request, 0
         self.seed, self.scheduler = seed, scheduler
-        generator = np.random.Generator(np.random.Philox(seed))
-        target.free.verify(
-            np.array([target.start, target.start + 0.01 * np.sin(1 + np.arange(target.size))])
+        generator, is_traced = (
+            np.random.Generator(np.random.Philox(seed)),
+            bool(target.free.program),
         )
-        self.modes = find_modes(target, self._explore, generator, request.is_local)
-        is_tempered = len(self.modes) > 1 if request.temper is None else request.temper
-        rungs = self._ladder(is_tempered)
-        starts = self._starts(
-            request.chains or (4 if target.free.program is None else 16), generator
-        )
-        require_memory("The chains", 12 * starts.size * len(rungs.betas), "Use fewer chains.")
-        points = np.repeat(starts.T[None], len(rungs.betas), axis=0)
+        nearby = target.start + 0.01 * np.sin(1 + np.arange(target.size))
+        target.free.verify(np.array([target.start, nearby]))
+        modes = find_modes(target, self._explore, generator, request.is_local)
+        shape, ladder = modes[0], Ladder.of_one_rung(modes[0])
+        if len(modes) > 1 if request.temper is None else request.temper:
+            shape = max(modes, key=lambda mode: mode.log_volume)
+            ladder = Ladder.over(modes, shape, target.bounds.is_boxed)
+        self.rungs = len(ladder.betas)
+        starts = self._starts(modes, request.chains or (16 if is_traced else 4), generator)
+        require_memory("The chains", 12 * starts.size * self.rungs, "Use fewer chains.")
+        self.is_smooth = is_traced and self._is_smooth(modes, generator)
+        points = np.repeat(starts.T[None], self.rungs, axis=0)
         self.chains = Chains(target, points, key_of(seed), scheduler, self.explored)
-        self.names = names = self._candidates(is_tempered, generator)
-        self.cap = max(MAX_WORK / self.chains.cost(names[-1]), 200 * request.ess)
-        self.warm_up = WarmUp(self.chains, self.modes[0], rungs, self.cap / 12)
-        self.sampler = self.warm_up.choose(names)
+        # A gradient, which may be needed, costs about as much as three values.
+        budget = self._most_evaluations(target.cost() * (3 if is_traced else 1)) / 12
+        self.warm_up = WarmUp(self.chains, shape, ladder, budget)
+        self.trial = self._choose()
+
+    def result(self) -> Samples:
+        draws = self._draw(may_retune=True)
+        self.target.free.verify(draws.stretch.draws[:, :4, -1].T.copy())
+        before, is_lost = self.explored, self.warm_up.is_hopeless
+        heavy = [] if is_lost else slow_tails(self.target, draws.stretch, self._explore)
+        self.chains.evaluations += self.explored - before
+        return self._samples(draws, heavy)
 
     def _explore(self, points: Floats) -> Floats:
         self.explored += len(points)
@@ -97,203 +132,139 @@ class Run:
             step.advance(self.target.explore(points))
         return step.state.copy()
 
-    def _candidates(self, is_tempered: bool, generator: np.random.Generator) -> list[str]:
-        has_gradient = self.target.with_gradient is not None
-        if self.request.method == "hmc" and not has_gradient:
-            raise InputError(
-                " ".join(
-                    [
-                        "method='hmc' needs a density that can be traced and differentiated.",
-                        *self.target.free.notes,
-                    ]
-                )
-            )
-        if self.request.method != "auto":
-            return [self.request.method]
-        # Given a gradient, a random walk would only hide the trouble that HMC reports.
-        walker = "hmc" if has_gradient and not self._is_walled(generator) else "metropolis"
-        return [walker] if is_tempered else ["independence", walker]
-
-    def _is_walled(self, generator: np.random.Generator) -> bool:
-        """Whether the density drops to zero close to its mode, which no gradient foretells."""
-        near = self.modes[0].place(generator.normal(size=(32, self.target.size)))
-        return bool(np.isinf(self._explore(near)).mean() > 0.25)
-
-    def _ladder(self, is_tempered: bool) -> Ladder:
-        main, is_boxed = self.modes[0], self.target.bounds.is_boxed
-        if not is_tempered:
-            return Ladder(np.ones(1), main.centre, np.ones(self.target.size))
-        anchor = np.where(is_boxed, 0.0, main.centre)
-        furthest = np.abs([mode.centre - anchor for mode in self.modes]).max(axis=0)
-        spreads = np.maximum(np.where(is_boxed, BOX_SPREAD, REACH * main.deviations), furthest)
-        return Ladder(
-            ladder(self.target.size, float((spreads / main.deviations).max())), anchor, spreads
-        )
-
-    def _starts(self, count: int, generator: np.random.Generator) -> Floats:
+    def _starts(self, modes: list[Gaussian], count: int, generator: np.random.Generator) -> Floats:
         """Spread over every mode, so that chains which cannot cross will disagree."""
-        homes: list[Gaussian] = [self.modes[k % len(self.modes)] for k in range(count)]
-        points = np.array([home.place(generator.normal(size=self.target.size)) for home in homes])
-        is_fair = (
-            self._explore(points)
-            > np.array([home.height for home in homes]) - 10 - 2 * self.target.size
-        )
+        size, homes = self.target.size, [modes[k % len(modes)] for k in range(count)]
+        points = np.array([home.place(generator.normal(size=size)) for home in homes])
+        is_fair = self._explore(points) > np.array([home.height for home in homes]) - 10 - 2 * size
         return np.where(is_fair[:, None], points, [home.centre for home in homes])
 
-    def result(self) -> Samples:
-        stretch, series, diagnoses = self._draw(self.sampler, may_retune=True)
-        self.target.free.verify(stretch.draws[:, :4, -1].T.copy())
-        return self._samples(self.sampler, stretch, series, diagnoses)
+    def _is_smooth(self, modes: list[Gaussian], generator: np.random.Generator) -> bool:
+        """Whether one step can suit every mode, with no wall nearby that no gradient foretells."""
+        near = modes[0].place(generator.normal(size=(32, self.target.size)))
+        is_walled = np.isinf(self._explore(near)).mean() > 0.25
+        unevenness = np.ptp([mode.log_volume for mode in modes]) if self.rungs > 1 else 0.0
+        return not is_walled and unevenness < UNLIKE_LOG_VOLUME
 
-    def _partial(self, sampler: Sampler, earlier: Stretch | None, new: Stretch) -> Samples | None:
-        stretch = new if earlier is None else earlier.join(new)
-        if stretch.draws.shape[2] < FEWEST_DRAWS:
-            return None
-        return self._samples(sampler, stretch, *self._diagnosed(stretch))
+    def _most_evaluations(self, cost: float) -> float:
+        return max(MAX_WORK / cost, 200 * self.request.ess)
 
-    def _samples(
-        self, sampler: Sampler, stretch: Stretch, series: Floats, diagnoses: list[Diagnosis]
-    ) -> Samples:
-        request, chains = self.request, self.chains
-        names, size = [*self.target.users.names, *request.observers], self.target.size
-        rungs = len(self.warm_up.ladder.betas)
-        method = (
-            f"{_SAMPLERS[sampler.name]}{f' at {rungs} temperatures' * (rungs > 1)}; "
-            f"{stretch.acceptance:.0%} accepted, seed {self.seed}."
-        )
-        notes = self.target.free.notes
-        if (stretch.undefined and sampler.name != "hmc") or stretch.undefined > stretch.divergences:
-            notes.append(
-                f"The log-density was NaN or +inf at {stretch.undefined:,} proposals, which were "
-                "rejected. Give bounds, or return -inf there."
+    def _choose(self, at_least: int = 0) -> Trial:
+        def walker() -> str:
+            # Given a gradient, a random walk would only hide the trouble that HMC reports.
+            return "hmc" if self.is_smooth and self.target.with_gradient else "metropolis"
+
+        method = self.request.method
+        if method == "auto" and self.rungs == 1:
+            return self.warm_up.choose("independence", walker, at_least)
+        method = walker() if method == "auto" else method
+        if SAMPLERS[method].uses_gradient and self.target.with_gradient is None:
+            cause = f"method={method!r} needs a density that can be traced and differentiated."
+            raise InputError(" ".join([cause, *self.target.free.notes]))
+        return self.warm_up.choose(method, None, at_least)
+
+    def _draw(self, *, may_retune: bool) -> _Draws:
+        request, chains, trial = self.request, self.chains, self.trial
+        if request.draws is not None or self.warm_up.is_hopeless:
+            return self._extended(None, request.draws or 64, 1)
+        per_move, cost = trial.stretch.evaluations / trial.stretch.moves, self.warm_up.cost(trial)
+        quantities = self.target.size + len(request.observers)
+        thin, memory = _thinning(trial.memory, _WORK_TO_DIAGNOSE * quantities / (per_move * cost))
+        affordable = (self._most_evaluations(cost) - chains.evaluations) / (thin * per_move)
+        most = min(MAX_KEPT_VALUES / self.target.size, affordable) / chains.count
+        # A short first stretch measures the pace, so that the whole is diagnosed only twice.
+        wanted = min(request.ess * 1.1, max(request.ess / 12, 2200)) * memory / chains.count
+        draws = self._extended(None, _even(max(min(wanted, most), 16)), thin)
+        while True:
+            least = min(
+                (d.least_ess for d in draws.diagnoses if not d.is_constant), default=math.inf
             )
+            held = draws.series.shape[2]
+            if least >= request.ess or held >= most:
+                return draws
+            if may_retune and held * chains.count / least > _DISAPPOINTMENT * memory:
+                # The warm-up was too short to meet what slows the chains. These draws go with it.
+                self.trial = self._choose(held * thin)
+                return self._draw(may_retune=False)
+            growth = min(max(1.08 * request.ess / least, 1.15), 16 if least > 200 else 4)
+            draws = self._extended(draws.stretch, _even(min(held * growth, most) - held), thin)
+
+    def _extended(self, earlier: Stretch | None, count: int, thin: int) -> _Draws:
+        def joined(new: Stretch) -> Stretch:
+            return new if earlier is None else earlier.join(new)
+
+        def partial(new: Stretch) -> Samples | None:
+            stretch = joined(new)
+            is_enough = stretch.draws.shape[2] >= FEWEST_DRAWS
+            return self._samples(self._diagnosed(stretch), []) if is_enough else None
+
+        trial, bounds = self.trial, self.target.bounds
+        tuning = self.warm_up.tuning(trial, adapting=False)
+        new, _ = self.chains.advance(trial.name, tuning, trial.steps, count, thin, partial)
+        if continued := bounds.continued(new.draws):
+            raise _AtBound(continued)
+        return self._diagnosed(joined(new))
+
+    def _diagnosed(self, stretch: Stretch) -> _Draws:
+        size, *shape = stretch.draws.shape
+        with np.errstate(all="ignore"):
+            points = self.target.bounds.points(stretch.draws.reshape(size, -1).T)
+        observed = [_observe(*entry, points) for entry in self.request.observers.items()]
+        series = (np.vstack([points.T, *observed]) if observed else points.T).reshape(-1, *shape)
+        return _Draws(stretch, series, diagnose_each(series, self.scheduler.workers))
+
+    def _samples(self, draws: _Draws, heavy: list[str]) -> Samples:
+        (stretch, series, diagnoses), request, chains = draws, self.request, self.chains
+        names, size = [*self.target.users.names, *request.observers], self.target.size
+        sampler, is_tempered = SAMPLERS[self.trial.name], self.rungs > 1
+        divergences = stretch.divergences if sampler.duration else 0
+        tempering = "" if is_tempered else "pass temper=True if there are several modes, or "
+        remedy = f"Run longer with draws=; or {tempering}choose parameters that are nearer normal."
+        wanted = request.ess if request.draws is None else 0
+        problems = convergence_problems(names, series, diagnoses, wanted, remedy, heavy)
+        # A trajectory that diverges often ends where the density is undefined.
+        undefined = stretch.undefined if stretch.undefined > divergences else 0
         samples = Samples(
             **fields_of(names, series, diagnoses, request.level),
             heading=[
-                f"{chains.count} chains of {series.shape[2]:,} draws, from {chains.evaluations:,} "
-                "evaluations."
+                f"{chains.count} chain{'s' * (chains.count > 1)} of {series.shape[2]:,} draws, "
+                f"from {chains.evaluations:,} evaluations."
             ],
-            method=method,
-            seed=self.seed,
-            problems=self._problems(
-                sampler,
-                stretch,
-                convergence_problems(
-                    names,
-                    series,
-                    diagnoses,
-                    request.ess * (request.draws is None),
-                    self._remedy(rungs),
-                ),
+            method=(
+                f"{sampler.title}{f' at {self.rungs} temperatures' * is_tempered}; "
+                f"{stretch.acceptance:.0%} accepted, seed {self.seed}."
             ),
-            notes=notes + constancy_notes(names, diagnoses),
+            seed=self.seed,
+            problems=run_problems(self.warm_up, stretch, divergences, problems),
+            notes=[
+                *self.target.free.notes,
+                *undefined_notes("log-density", undefined, "Give bounds, or return -inf there."),
+                *constancy_notes(names, diagnoses),
+            ],
             draws=series[:size].transpose(1, 2, 0),
             observed=dict(zip(request.observers, series[size:], strict=True)),
             acceptance=stretch.acceptance,
-            divergences=stretch.divergences * (sampler.name == "hmc"),
-            sampler=sampler.name,
+            divergences=divergences,
+            sampler=self.trial.name,
             evaluations=chains.evaluations,
         )
         return samples if request.restate is None else request.restate(samples)
 
-    def _draw(
-        self, sampler: Sampler, *, may_retune: bool
-    ) -> tuple[Stretch, Floats, list[Diagnosis]]:
-        request, chains = self.request, self.chains
-        tuning = self.warm_up.tuning(sampler, adapting=False)
 
-        def extended(earlier: Stretch | None, draws: int, thin: int = 1) -> Stretch:
-            partial = functools.partial(self._partial, sampler, earlier)
-            new = chains.advance(tuning, sampler.steps, draws, thin, partial)[0]
-            return new if earlier is None else earlier.join(new)
+def _thinning(memory: float, price: float) -> tuple[int, float]:
+    """The cheapest steps to a kept draw, if keeping costs `price` steps; and the memory then.
 
-        if request.draws is not None or self.warm_up.is_hopeless:
-            stretch = extended(None, request.draws or 64)
-            return stretch, *self._diagnosed(stretch)
-        assert sampler.stretch is not None
-        # Draws closer together than this add little but memory.
-        thin = max(1, int(sampler.memory / 4))
-        cost = thin * sampler.stretch.evaluations / sampler.stretch.steps
-        most = min(
-            MAX_KEPT_VALUES / (chains.count * self.target.size),
-            (self.cap - chains.evaluations) / cost,
-        )
-        # A short first stretch measures the pace, so that the whole is diagnosed only twice.
-        wanted = (
-            min(request.ess * 1.1, max(request.ess / 8, 2200))
-            * sampler.memory
-            / (thin * chains.count)
-        )
-        stretch = extended(None, 2 * math.ceil(max(min(wanted, most), 16) / 2), thin)
-        while True:
-            series, diagnoses = self._diagnosed(stretch)
-            least = min(
-                (min(d.ess, d.ess_tail) for d in diagnoses if d.ess == d.ess), default=math.inf
-            )
-            held = series.shape[2]
-            if least >= request.ess or held >= most:
-                return stretch, series, diagnoses
-            if may_retune and held * thin * chains.count / least > _DISAPPOINTMENT * sampler.memory:
-                # The warm-up was too short to meet what slows the chains. These draws go with it.
-                self.sampler = self.warm_up.choose(self.names, held * thin)
-                return self._draw(self.sampler, may_retune=False)
-            growth = min(max(1.08 * request.ess / least, 1.15), 10 if least > 200 else 4)
-            stretch = extended(stretch, 2 * math.ceil((min(held * growth, most) - held) / 2), thin)
+    Correlations are taken to fall geometrically. A slow chain keeps four draws to its memory.
+    """
+    thins = max(1, int(memory / 4)) + np.arange(8)
+    correlations = max((memory - 1) / (memory + 1), 0.0) ** thins
+    memories = (1 + correlations) / (1 - correlations)
+    best = np.argmin((thins + price) * memories)
+    return int(thins[best]), float(memories[best])
 
-    def _diagnosed(self, stretch: Stretch) -> tuple[Floats, list[Diagnosis]]:
-        shape = stretch.draws.shape
-        with np.errstate(all="ignore"):
-            points = self.target.bounds.constrain(stretch.draws.reshape(shape[0], -1).T)[0]
-        observed = [
-            _observe(name, function, points) for name, function in self.request.observers.items()
-        ]
-        series = (np.vstack([points.T, *observed]) if observed else points.T).reshape(
-            -1, *shape[1:]
-        )
-        threads = Scheduler(self.scheduler.workers, progress=False)
-        return series, list(
-            threads.run(diagnose, list(series), label="", threads_help=series[0].size > 20_000)
-        )
 
-    def _remedy(self, rungs: int) -> str:
-        modes = "pass temper=True if there are several modes, or " * (rungs == 1)
-        return (
-            f"Run longer with draws=; or {modes}choose parameters in which the density is nearer "
-            "normal."
-        )
-
-    def _unresolved(self, stretch: Stretch) -> list[str]:
-        """Bounded parameters whose draws span only a few floats in free coordinates."""
-        bounds, free = self.target.bounds, stretch.draws
-        is_bounded = np.isfinite(bounds.low) | np.isfinite(bounds.high)
-        grain = np.spacing(np.maximum(np.abs(free[:, 0, 0]), 1.0))
-        spans = np.ptp(free, axis=(1, 2))
-        return [
-            self.target.users.names[k]
-            for k in np.flatnonzero(is_bounded & (spans < 100 * grain)).tolist()
-        ]
-
-    def _problems(
-        self, sampler: Sampler, stretch: Stretch, problems: list[Problem]
-    ) -> list[Problem]:
-        if self.warm_up.has_run_away:
-            cause = "The chains run off without limit, so the density has no finite total."
-            return [Problem("improper", cause, "Add bounds, or a prior that falls away.")]
-        if coarse := self._unresolved(stretch):
-            cause = f"The bounds of {listed(coarse[:8])} are so wide that rounding hides its law."
-            return [Problem("bounds-too-wide", cause, "Narrow them, or give None for no bound.")]
-        share = stretch.divergences / (stretch.steps * self.chains.count)
-        if sampler.name == "hmc" and share > _ALARMING_DIVERGENCES:
-            cause = (
-                f"{share:.1%} of trajectories diverged, so the chains miss a narrow part of the "
-                "density."
-            )
-            problems.append(
-                Problem(
-                    "divergences", cause, "Rescale what a scale parameter governs, as in x = s*z."
-                )
-            )
-        return problems
+def _even(count: float) -> int:
+    return 2 * math.ceil(count / 2)
 
 
 def _observe(name: str, function: Function, points: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The user's log-density, carried onto unbounded coordinates with its Jacobian."""
+"""The user's log-density, read with its start and bounds, in the forms that samplers call."""
 
 from __future__ import annotations
 
@@ -12,68 +12,35 @@ from typing import Any
 import numpy as np
 
 from ulam.arrays import Floats
+from ulam.engine.jit import kernel
+from ulam.engine.lanes import as_lanes, empty_lanes
+from ulam.engine.vector import LANES
 from ulam.errors import InputError, listed
 from ulam.functions.formula import default_names, normalise
 from ulam.functions.function import Function
 from ulam.functions.gradients import with_gradient
 from ulam.functions.graph import Program, Untraceable
+from ulam.functions.interpreter import evaluate
 from ulam.functions.points import function_of_point
+from ulam.functions.tiles import Pointer, TileFunction, call_tile
+from ulam.mcmc.bounds import Bounds
 
 MAX_DIMENSIONS = 2000
 
-
-@dataclass(frozen=True, eq=False)
-class Bounds:
-    """Two bounds are reached by the logistic function, and one by the exponential."""
-
-    low: Floats
-    high: Floats
-
-    @functools.cached_property
-    def is_boxed(self) -> Any:
-        return np.isfinite(self.low) & np.isfinite(self.high)
-
-    @functools.cached_property
-    def _one_sided(self) -> tuple[Any, Floats, Floats]:
-        """Which have one bound; where it is; and the direction away from it."""
-        has_low = np.isfinite(self.low)
-        is_one_sided = has_low != np.isfinite(self.high)
-        edges = np.where(is_one_sided, np.where(has_low, self.low, self.high), 0.0)
-        return is_one_sided, edges, np.where(has_low, 1.0, -1.0)
-
-    def constrain(self, free: Any) -> tuple[Any, Any]:
-        """The point and the log-Jacobian, for a traced point or for points along a last axis."""
-        point, log_jacobian = free, 0.0
-        is_one_sided, edges, directions = self._one_sided
-        if is_one_sided.any():
-            point = np.where(is_one_sided, edges + directions * np.exp(free), point)
-            log_jacobian = np.sum(is_one_sided * free, axis=-1)
-        if self.is_boxed.any():
-            low, high = (np.where(self.is_boxed, end, 0.0) for end in (self.low, self.high))
-            # Measured from the nearer bound, so that digits are kept at both.
-            odds = np.exp(np.where(free < 0, free, -free))
-            gap = (high - low) * (odds / (1 + odds))
-            point = np.where(self.is_boxed, np.where(free < 0, low + gap, high - gap), point)
-            slopes = np.where(free < 0, free, -free) - 2 * np.log1p(odds)
-            log_jacobian = log_jacobian + np.sum(self.is_boxed * slopes, axis=-1)
-        return point, log_jacobian
-
-    def free(self, point: Floats) -> Floats:
-        """A point on a bound is moved a little inside, and one not given (NaN) to the middle."""
-        is_one_sided, edges, directions = self._one_sided
-        with np.errstate(all="ignore"):
-            boxed = np.log(point - self.low) - np.log(self.high - point)
-            free = np.where(is_one_sided, np.log(directions * (point - edges)), point)
-        return np.nan_to_num(np.where(self.is_boxed, boxed, free), posinf=5.0, neginf=-5.0)
+# In operations, of which a compiled density does about ten in a nanosecond.
+_PYTHON_CALL, _WORK_AT_ONCE = 20_000, 1e8
+_NUMPY_SLOWDOWN = 100
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
     users: Function
+    traceable: Callable[[Any], Any] | None
+    """The form of the user's function to trace, if it is to be."""
     bounds: Bounds
-    free: Function
-    """The log-density in unbounded coordinates."""
     start: Floats
+    obstacle: str | None = None
+    """Why its graph was given up."""
 
     @classmethod
     def of(
@@ -87,7 +54,7 @@ class Target:
         vectorized: bool,
         compile: bool,
     ) -> Target:
-        labels, point, limits = _read_space(given, start, bounds, names)
+        labels, point, limits = _read_space(start, bounds, names)
         free_start = np.zeros(len(labels)) if point is None else limits.free(point)
         users, traceable = function_of_point(
             given,
@@ -96,22 +63,26 @@ class Target:
             "the log-density",
             args=args,
             vectorized=vectorized,
-            takes_scalar=start is not None
-            and np.ndim(start) == 0
-            and not isinstance(start, Mapping),
+            takes_scalar=is_scalar(start),
         )
         if users.rows != 1:
             raise InputError(
                 f"The log-density must return one number, not {users.rows}. Sum its terms."
             )
-        free = dataclasses.replace(users, batch=functools.partial(_on_batch, limits, users))
-        if compile:
-            free = free.traced(functools.partial(_on_traced, limits, traceable))
-        return cls(users, limits, free, free_start)
+        return cls(users, traceable if compile else None, limits, free_start)
 
     @property
     def size(self) -> int:
         return len(self.start)
+
+    @functools.cached_property
+    def free(self) -> Function:
+        """The log-density in unbounded coordinates."""
+        batch = functools.partial(_on_batch, self.bounds, self.users)
+        free = dataclasses.replace(self.users, batch=batch, obstacle=self.obstacle)
+        if self.traceable is None or self.obstacle:
+            return free
+        return free.traced(functools.partial(_on_traced, self.bounds, self.traceable))
 
     @functools.cached_property
     def with_gradient(self) -> Program | None:
@@ -120,32 +91,80 @@ class Target:
         except Untraceable:
             return None
 
+    def for_kernels(self, *, gradient: bool = False) -> TileFunction:
+        if gradient and (program := self.with_gradient):
+            return TileFunction(program, 1, program.rows, not program.uncompiled)
+        return TileFunction.of(self.free, repays_compiling=True)
+
+    def cost(self, *, gradient: bool = False) -> float:
+        """Operations in one move: counted and not timed, so that a seed gives one answer."""
+        program, size = self.with_gradient if gradient else self.free.program, self.size
+        if program is None:
+            return _PYTHON_CALL
+        nodes = program.nodes
+        work = sum(
+            (n.length or 1) * ((nodes[n.args[1]].length or 1) if n.op == "matvec" else 1)
+            for n in nodes
+        )
+        proposing = size * min(size, 100) + 20 * size + 50
+        return (work + proposing) * (_NUMPY_SLOWDOWN if program.uncompiled else 1)
+
     def explore(self, points: Floats) -> Floats:
         """Log-densities at points of our own choosing, and −inf wherever there is none."""
-        if self.free.program is not None:
-            step = max(1, 2**18 // max(self.free.program.lengths, default=1))
-            parts = (points[k : k + step] for k in range(0, len(points), step))
-            values = np.concatenate([self.free.values(part, exploring=True) for part in parts])
-        else:
-            values = _on_batch(self.bounds, self.users, points, exploring=True)
-        return np.where(values[:, 0] < math.inf, values[:, 0], -math.inf)
+        if (program := self.free.program) is None:
+            return _defined(_on_batch(self.bounds, self.users, points, exploring=True)[:, 0])
+        if program.uncompiled or program.guard is not None:
+            return interpreted(program, points)
+        groups = -(-len(points) // LANES)
+        inputs, outputs = empty_lanes(groups, self.size), empty_lanes(groups, 1, 1)
+        padded = points.take(np.arange(groups * LANES), axis=0, mode="clip")
+        inputs[...] = padded.reshape(groups, LANES, self.size).transpose(0, 2, 1)
+        with self.for_kernels().pointer() as (pointer, _):
+            for first in range(0, groups, step := self._groups_at_once):
+                _evaluate(pointer, inputs[first : first + step], outputs[first : first + step])
+        return _defined(outputs.ravel()[: len(points)])
+
+    @functools.cached_property
+    def _groups_at_once(self) -> int:
+        """So that Ctrl-C is prompt."""
+        return math.ceil(_WORK_AT_ONCE / (LANES * self.cost()))
+
+
+def is_scalar(start: Any) -> bool:
+    """If the start is, so is the argument of the user's functions."""
+    return start is not None and not isinstance(start, Mapping) and np.ndim(start) == 0
+
+
+def interpreted(program: Program, points: Floats) -> Floats:
+    """As `Target.explore`, by NumPy."""
+    step = max(1, 2**18 // max(program.lengths, default=1))
+    parts = (points[k : k + step] for k in range(0, len(points), step))
+    return _defined(np.concatenate([evaluate(program, p, guarded=False).ravel() for p in parts]))
+
+
+def _defined(heights: Floats) -> Floats:
+    return np.where(heights < math.inf, heights, -math.inf)
+
+
+@kernel
+def _evaluate(function: Pointer, inputs: Any, outputs: Any) -> None:
+    call_tile(function, as_lanes(inputs), as_lanes(outputs), len(inputs) * LANES, (0, 1))
 
 
 def _on_traced(bounds: Bounds, function: Callable[[Any], Any], free: Any) -> Any:
-    point, log_jacobian = bounds.constrain(free)
-    return free.recorder.reduce("sum", function(point)) + log_jacobian
+    return bounds.free_density(lambda point: free.recorder.reduce("sum", function(point)), free)
 
 
+@np.errstate(all="ignore")
 def _on_batch(bounds: Bounds, users: Function, free: Floats, exploring: bool = False) -> Floats:
-    with np.errstate(all="ignore"):
-        # In rows, so that a point's sums do not depend on how many come with it.
-        points, log_jacobians = bounds.constrain(np.ascontiguousarray(free))
-        return users.real_values(points, exploring=exploring) + np.reshape(log_jacobians, (-1, 1))
+    def log_density(points: Floats) -> Floats:
+        return users.real_values(np.ascontiguousarray(points), exploring=exploring)[:, 0]
+
+    # In rows, so that a point's sums do not depend on how many come with it.
+    return bounds.free_density(log_density, np.ascontiguousarray(free))[:, None]
 
 
-def _read_space(
-    given: Any, start: Any, bounds: Any, names: Any
-) -> tuple[list[str], Floats | None, Bounds]:
+def _read_space(start: Any, bounds: Any, names: Any) -> tuple[list[str], Floats | None, Bounds]:
     if start is None and bounds is None:
         raise InputError("Give a start, or bounds for every parameter.")
     if names is None:
@@ -158,8 +177,7 @@ def _read_space(
     size = len(names or ()) or (len(bounds) if point is None else len(point))
     if not 0 < size <= MAX_DIMENSIONS:
         raise InputError(f"There must be from 1 to {MAX_DIMENSIONS:,} parameters, not {size}.")
-    unnamed = [f"x[{k}]" for k in range(size)] if callable(given) else default_names(size)
-    labels = [normalise(str(name)) for name in names or unnamed]
+    labels = [normalise(str(name)) for name in names or default_names(size)]
     pairs = [None] * size if bounds is None else _in_order("bounds", bounds, labels, (None, None))
     ends = _numbers("bounds", [(None, None) if pair is None else pair for pair in pairs])
     if (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,10 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.engine.linalg import norms, product, svd
 from ulam.mcmc.chains import Chains, Stretch
-from ulam.mcmc.kernel import MAX_LEAPS, SAMPLERS, Tuning
+from ulam.mcmc.kernel import MAX_LEAPS, Tuning
 from ulam.mcmc.laplace import Gaussian, lower_root
+from ulam.mcmc.samplers import SAMPLERS
+from ulam.mcmc.tempering import Ladder
 from ulam.statistics.convergence import effective_size, split_chains
 
 _MAX_WINDOWS = 40
@@ -22,42 +25,34 @@ _SAFE_ACCEPTANCE = 0.35
 _TOLERATED_DIVERGENCES = 2e-4
 
 
-@dataclass(frozen=True, eq=False)
-class Ladder:
-    betas: Floats
-    anchor: Floats
-    spreads: Floats
-    """The reference's centre and deviations."""
-
-
 @dataclass(eq=False)
-class Sampler:
-    """One kind of move, with its settings and what it last achieved."""
+class Trial:
+    """One sampler, with its settings and what it last achieved."""
 
     name: str
     steps: Floats
-    duration: float = math.pi / 2
-    aim: float = 0.0
-    stretch: Stretch | None = None
+    duration: float
+    aim: float
+    stretch: Stretch = dataclasses.field(
+        default_factory=lambda: Stretch(np.empty(0), 0, np.zeros(4))
+    )
     ess: float = 0.0
 
     @classmethod
-    def named(cls, name: str, size: int, rungs: int) -> Sampler:
-        if name == "hmc":
-            return cls(name, np.full(rungs, size**-0.25), aim=0.8)
-        aim = 0.0 if name == "independence" else 0.234 + 0.2 / size
-        return cls(name, np.full(rungs, 2.38 / math.sqrt(size)), aim=aim)
+    def of(cls, name: str, size: int, rungs: int) -> Trial:
+        sampler = SAMPLERS[name]
+        return cls(
+            name, np.full(rungs, sampler.first_step(size)), sampler.duration, sampler.aim(size)
+        )
 
     @property
-    def acceptance(self) -> float:
-        assert self.stretch is not None
-        return self.stretch.acceptance
+    def uses_gradient(self) -> bool:
+        return SAMPLERS[self.name].uses_gradient
 
     @property
     def memory(self) -> float:
         """Steps to an independent draw."""
-        assert self.stretch is not None
-        return self.stretch.steps * self.stretch.draws.shape[1] / self.ess
+        return self.stretch.moves / self.ess
 
 
 @dataclass(eq=False)
@@ -88,88 +83,80 @@ class WarmUp:
         )
         return self.has_run_away or bool(has_collapsed.any())
 
-    def tuning(self, sampler: Sampler, *, adapting: bool) -> Tuning:
-        ladder, root = self.ladder, self.shape.root
-        roots = (root[:, None] if root.ndim == 1 else root) / np.sqrt(ladder.betas)[:, None, None]
-        if len(ladder.betas) > 1:  # No rung is wider than the reference.
-            roots = (
-                roots
-                / np.hypot(1, norms(roots) / ladder.spreads * (ladder.betas[:, None] < 1))[
-                    ..., None
-                ]
-            )
-        leaps = np.minimum(sampler.duration / sampler.steps, MAX_LEAPS)
-        fixed = ladder.betas, ladder.anchor, ladder.spreads**-2, self.shape.centre
-        return Tuning(SAMPLERS.index(sampler.name), *fixed, roots, leaps, sampler.aim * adapting)
+    def tuning(self, trial: Trial, *, adapting: bool) -> Tuning:
+        ladder = self.ladder
+        return Tuning(
+            ladder.betas,
+            ladder.anchor,
+            ladder.spreads**-2,
+            self.shape.centre,
+            ladder.roots(self.shape),
+            np.minimum(trial.duration / trial.steps, MAX_LEAPS),
+            trial.aim * adapting,
+            ladder.modes,
+        )
 
-    def choose(self, names: list[str], at_least: int = 0) -> Sampler:
+    def choose(self, first: str, rival: Callable[[], str] | None, at_least: int = 0) -> Trial:
         """The sampler with most effective draws for its work, in windows `at_least` long."""
         size, rungs = self.chains.target.size, len(self.ladder.betas)
-        leader, *others = (Sampler.named(name, size, rungs) for name in names)
+        leader = Trial.of(first, size, rungs)
         length = max(32, (200 + 30 * size) // self.chains.count, at_least)
         if self.is_hopeless:
             return leader
-        length = self._learn_shape(leader, length, gives_up=bool(others))
+        length = self._learn_shape(leader, length, gives_up=rival is not None)
         # Where the independence sampler is accepted often, nothing else comes close.
-        if (
-            not others
-            or self.is_hopeless
-            or (leader.acceptance > _SAFE_ACCEPTANCE and leader.memory < 8)
-        ):
+        is_unbeatable = leader.stretch.acceptance > _SAFE_ACCEPTANCE and leader.memory < 8
+        if rival is None or self.is_hopeless or is_unbeatable:
             return self._tuned(leader, length)
-        walker = others[0]
+        walker = Trial.of(rival(), size, rungs)
         walker = self._tuned(walker, self._learn_shape(walker, length // 4 + 32))
         self._try(leader, length)
-        is_safe = leader.acceptance > _SAFE_ACCEPTANCE / (1 if walker.name == "hmc" else 3)
-        return (
-            leader
-            if is_safe and self._efficiency(leader) > 2 * self._efficiency(walker)
-            else walker
-        )
+        is_safe = leader.stretch.acceptance > _SAFE_ACCEPTANCE / (1 if walker.uses_gradient else 3)
+        is_better = self._efficiency(leader) > 2 * self._efficiency(walker)
+        return leader if is_safe and is_better else walker
 
-    def _efficiency(self, sampler: Sampler) -> float:
-        assert sampler.stretch is not None
-        return sampler.ess / (sampler.stretch.evaluations * self.chains.cost(sampler.name))
+    def cost(self, trial: Trial) -> float:
+        """Operations in one evaluation."""
+        return self.chains.target.cost(gradient=trial.uses_gradient)
 
-    def _try(self, sampler: Sampler, length: int) -> Floats:
+    def _efficiency(self, trial: Trial) -> float:
+        return trial.ess / (trial.stretch.evaluations * self.cost(trial))
+
+    def _try(self, trial: Trial, length: int) -> Floats:
         """Run it, adapting its step. Gives the draws in whitened coordinates."""
-        tuning = self.tuning(sampler, adapting=True)
-        per_step = self.chains.count * (
-            tuning.leaps.sum() if sampler.name == "hmc" else len(tuning.leaps)
-        )
+        tuning = self.tuning(trial, adapting=True)
+        per_step = self.chains.count * tuning.evaluations
         length = max(32, min(length, int(self.budget / 4 / per_step)))
         thin = -(-length // 1024)
-        sampler.stretch, sampler.steps = self.chains.advance(
-            tuning, sampler.steps, length // thin, thin
+        trial.stretch, trial.steps = self.chains.advance(
+            trial.name, tuning, trial.steps, length // thin, thin
         )
-        draws = sampler.stretch.draws
+        draws = trial.stretch.draws
         whitened = self.shape.whiten(draws.reshape(len(draws), -1).T).T.reshape(draws.shape)
         widest = np.argsort(-norms(whitened.reshape(len(draws), -1)))[:12]
         series = [
             *whitened[widest],
             np.square(whitened / (np.abs(whitened).max() or 1)).sum(axis=0),
         ]
-        sizes = [
-            effective_size(split_chains(values / (np.abs(values).max() or 1))) for values in series
-        ]
-        sampler.ess = min(size if size == size else 1.0 for size in sizes)
+        sizes = [effective_size(split_chains(values)) for values in series]
+        trial.ess = min(size if size == size else 1.0 for size in sizes)
         return whitened
 
-    def _learn_shape(self, sampler: Sampler, length: int, *, gives_up: bool = False) -> int:
+    def _learn_shape(self, trial: Trial, length: int, *, gives_up: bool = False) -> int:
         """Windows of growing length, until one confirms the shape that it ran with."""
         size, is_tempered = self.chains.target.size, len(self.ladder.betas) > 1
         for _ in range(_MAX_WINDOWS):
-            whitened = self._try(sampler, length).reshape(size, -1)
+            whitened = self._try(trial, length).reshape(size, -1)
             # Between modes, the draws' covariance is no guide to a step within one.
-            change = 0.0 if is_tempered else self._reshape(whitened, sampler.ess)
-            is_ample = sampler.ess > max(6 * self.chains.count, min(8 * size, 400))
+            change = 0.0 if is_tempered else self._reshape(whitened, trial.ess)
+            is_ample = trial.ess > max(6 * self.chains.count, min(8 * size, 400))
             if (
                 self.is_hopeless
                 or (is_ample and change < 0.3)
                 or self.chains.evaluations > self.budget
             ):
                 break
-            if gives_up and change < 2 and sampler.acceptance < _SAFE_ACCEPTANCE / 2:
+            if gives_up and change < 2 and trial.stretch.acceptance < _SAFE_ACCEPTANCE / 2:
                 break
             # While the shape is far off, many short windows mend it sooner than a long one.
             length *= 1 if change > 2 else 2
@@ -201,24 +188,20 @@ class WarmUp:
         self.shape = Gaussian(shape.place(shift), root)
         return max(float(np.abs(np.log(factors)).max()), float(np.abs(shift).max()) / 2)
 
-    def _tuned(self, sampler: Sampler, length: int) -> Sampler:
+    def _tuned(self, trial: Trial, length: int) -> Trial:
         """Shorter steps while there are divergences; then longer trajectories while they pay."""
-        if sampler.name != "hmc" or self.is_hopeless:
-            return sampler
+        if not trial.duration or self.is_hopeless:
+            return trial
         for aim in (0.92, 0.98):
-            assert sampler.stretch is not None
-            if (
-                sampler.stretch.divergences
-                <= _TOLERATED_DIVERGENCES * sampler.stretch.draws[0].size
-            ):
+            if trial.stretch.divergences <= _TOLERATED_DIVERGENCES * trial.stretch.draws[0].size:
                 break
-            sampler.aim = aim
-            self._try(sampler, length // 2)
-            self._try(sampler, length)
-        while sampler.memory > 3 and self.chains.evaluations < 2 * self.budget:
-            longer = dataclasses.replace(sampler, duration=2 * sampler.duration)
+            trial.aim = aim
+            self._try(trial, length // 2)
+            self._try(trial, length)
+        while trial.memory > 3 and self.chains.evaluations < 2 * self.budget:
+            longer = dataclasses.replace(trial, duration=2 * trial.duration)
             self._try(longer, length)
-            if self._efficiency(longer) < 1.1 * self._efficiency(sampler):
+            if self._efficiency(longer) < 1.1 * self._efficiency(trial):
                 break
-            sampler = longer
-        return sampler
+            trial = longer
+        return trial

@@ -13,10 +13,12 @@ from numba.extending import intrinsic
 from ulam.arrays import Floats
 from ulam.engine.jit import kernel
 from ulam.engine.lanes import VectorType, as_lanes, empty_lanes, fma, spread
+from ulam.engine.scheduler import Scheduler
 from ulam.engine.vector import LANES, REALS
 from ulam.statistics.ranks import Ranking
 
-_LAGS_AT_ONCE, _DIRECT_LAGS = 8, 256
+_LAGS_AT_ONCE, _DIRECT_LAGS = 8, 512
+_WORTH_A_THREAD = 20_000
 
 
 class Diagnosis(NamedTuple):
@@ -53,6 +55,12 @@ def diagnose(draws: Floats) -> Diagnosis:
     tail = min((size for size in tails if size == size), default=bulk)
     of_mean = _Centred(halves, unit=ordered[-1] - ordered[0]).effective_size()
     return Diagnosis(rhat, bulk, tail, of_mean, ordered)
+
+
+def diagnose_each(series: Floats, workers: int | None = None) -> list[Diagnosis]:
+    """For draws of shape (quantities, chains, draws)."""
+    threads, helps = Scheduler(workers, progress=False), series[0].size > _WORTH_A_THREAD
+    return list(threads.run(diagnose, list(series), label="", threads_help=helps))
 
 
 def rhat_limit(chains: int, ess: float, quantities: int) -> float:
@@ -122,7 +130,7 @@ class _Centred:
             yield from totals.sum(axis=1).tolist()
         size = 1 << (2 * self.length - 1).bit_length()
         power = np.square(np.abs(np.fft.rfft(self._rows[:, : self.length], size))).sum(axis=0)
-        yield from np.fft.irfft(power, size)[_DIRECT_LAGS + 1 : self.length].tolist()
+        yield from map(float, np.fft.irfft(power, size)[_DIRECT_LAGS + 1 : self.length])
 
 
 @intrinsic

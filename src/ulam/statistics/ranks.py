@@ -28,7 +28,7 @@ class Ranking(NamedTuple):
     def folded(self, centre: float) -> "Ranking":
         """That of the distances from the centre."""
         folded = Ranking(np.empty_like(self.order), np.empty_like(self.ordered))
-        _fold(*self, centre, *folded)
+        _fold(*self, centre, np.empty(4, np.int64), *folded)
         return folded
 
     def scores(self) -> Floats:
@@ -62,14 +62,31 @@ def _unpack(values: Floats, mask: int, order: Any, ordered: Floats) -> bool:
 
 
 @kernel
-def _fold(order: Any, ordered: Floats, centre: float, new_order: Any, distances: Floats) -> None:
-    """Order by distance from the centre, by merging inwards from both ends."""
-    low, high, one = np.uint64(0), np.uint64(len(order) - 1), np.uint64(1)
-    for k in range(len(order) - 1, -1, -1):
-        below, above = centre - ordered[low], ordered[high] - centre
-        is_low = np.uint64(below > above)
-        new_order[k], distances[k] = order[high - is_low * (high - low)], max(below, above)
-        low, high = low + is_low, high + is_low - one
+def _fold(
+    order: Any, ordered: Floats, centre: float, lows: Any, new_order: Any, distances: Floats
+) -> None:
+    """The k + 1 values nearest the centre are neighbours, and the furthest is at one end.
+
+    Each step waits on the last, so several stretches of k go side by side.
+    """
+    stride = -(-len(order) // len(lows))
+    for stretch in range(len(lows)):
+        count = max(len(order) - stretch * stride, 0)
+        low, high = 0, len(order) - count
+        while count and low < high:
+            middle = (low + high) // 2
+            is_later = centre - ordered[middle] > ordered[middle + count] - centre
+            low, high = (middle + 1, high) if is_later else (low, middle)
+        lows[stretch] = low
+    for step in range(stride):
+        for stretch in range(len(lows)):
+            k = len(order) - 1 - stretch * stride - step
+            if k >= 0:
+                start, span = np.uint64(lows[stretch]), np.uint64(k)
+                below, above = centre - ordered[start], ordered[start + span] - centre
+                is_low = np.uint64(below > above)
+                new_order[span] = order[start + span - is_low * span]
+                distances[span], lows[stretch] = max(below, above), start + is_low
 
 
 @kernel
