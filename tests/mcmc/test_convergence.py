@@ -4,11 +4,12 @@ import warnings
 
 import numpy as np
 import pytest
-from scipy import signal
+from scipy import signal, stats
 
 import ulam
 from ulam.mcmc.result import convergence_problems
 from ulam.statistics.convergence import diagnose
+from ulam.statistics.ranks import Ranking
 
 
 @pytest.fixture(scope="module")
@@ -49,6 +50,15 @@ def test_diagnostics_agree_with_arviz(arviz, name):
 def test_draws_that_differ_only_in_their_last_bits(shift):
     shifted = DRAWS["slow"] + shift
     assert diagnose(shifted)[:4] == pytest.approx(diagnose(shifted - shift)[:4], rel=1e-6)
+
+
+@pytest.mark.parametrize("count", [2, 7, 2048, 2049, 2081, 50_001])
+def test_rank_scores_agree_with_scipy(count):
+    values = np.round(np.random.default_rng(count).standard_t(3, count), 3)
+    ranking = Ranking.of(values)
+    for found, ranked in ((ranking, values), (ranking.folded(0.25), abs(values - 0.25))):
+        expected = stats.norm.ppf((stats.rankdata(ranked) - 3 / 8) / (count + 1 / 4))
+        assert np.abs(found.scores() - expected).max() < 1e-9
 
 
 def test_arviz_reads_a_run(arviz):

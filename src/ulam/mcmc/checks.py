@@ -13,9 +13,8 @@ from ulam.mcmc.warmup import WarmUp
 from ulam.results.result import Problem
 
 _ALARMING_DIVERGENCES = 1e-3
-_LEAST_TAIL_POWER = 2.05
-_FACTORS = (2, 8), (128, 512)
-"""Of the draws' reach. Only a ray that is still high at the first two is followed further."""
+_PROBES = (1, 4, 3.0), (64, 256, 2.05)
+"""Two distances, in spans of the draws, and the power below which a tail between them is slow."""
 
 
 def run_problems(
@@ -41,24 +40,23 @@ def slow_tails(target: Target, stretch: Stretch, explore: Callable[[Floats], Flo
     """Parameters along which the density falls too slowly for a finite variance.
 
     The draws cannot show it, since chains seldom go far enough. So the density is asked, on rays
-    beyond them: along each axis, and through one draw in all unbounded coordinates at once.
+    from one draw: along each axis, and in all unbounded coordinates at once.
     """
     free, bounds = stretch.draws.reshape(target.size, -1), target.bounds
-    base, least, greatest = free[:, 0], free.min(axis=1), free.max(axis=1)
-    axes, is_open = np.eye(target.size, dtype=bool), ~bounds.is_bounded
-    rays = [(axes[k], greatest) for k in np.flatnonzero(~bounds.is_boxed)]
-    rays += [(axes[k], least) for k in np.flatnonzero(is_open)]
-    rays += [(is_open, greatest)] * int(is_open.sum() > 1)
-    for factors in _FACTORS:
-        if not rays:
-            break
-        moved, ends = map(np.array, zip(*rays, strict=True))
-        # With one bound, the free coordinate is the logarithm of a distance.
-        beyond = (np.where(is_open, base + t * (ends - base), ends + math.log(t)) for t in factors)
-        near, far = (explore(np.where(moved, points, base)) for points in beyond)
-        powers = (near - far) / math.log(factors[1] / factors[0]) - (moved & is_open).sum(axis=1)
-        rays = [ray for ray, power in zip(rays, powers, strict=True) if power < _LEAST_TAIL_POWER]
-    return [name for k, name in enumerate(target.users.names) if any(ray[0][k] for ray in rays)]
+    base, greatest, is_open = free[:, 0], free.max(axis=1), ~bounds.is_bounded
+    spans, axes = greatest - free.min(axis=1), np.eye(target.size, dtype=np.int8)
+    rays = np.vstack([axes[~bounds.is_boxed], -axes[is_open], *[is_open] * int(is_open.sum() > 1)])
+
+    def heights(distance: float) -> Floats:
+        # With one bound, the free coordinate is itself the logarithm of a distance.
+        moves = np.where(is_open, distance * spans, greatest - base + math.log(distance))
+        return explore(base + rays * moves)
+
+    for near, far, limit in _PROBES:
+        if len(rays):
+            falls = (heights(near) - heights(far)) / math.log(far / near)
+            rays = rays[falls - np.count_nonzero(rays[:, is_open], axis=1) < limit]
+    return [name for k, name in enumerate(target.users.names) if rays[:, k].any()]
 
 
 def _unresolved(target: Target, stretch: Stretch) -> list[str]:

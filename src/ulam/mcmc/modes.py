@@ -46,7 +46,7 @@ def find_modes(
         ):
             modes.append(part)
     fewest = min(24 + 24 * target.size, 192) if target.free.program is None else 192
-    count = max(fewest, int(_SEARCH_WORK / target.cost()))
+    count = max(fewest, min(int(_SEARCH_WORK / target.cost()), 200 * target.size**2))
     wide = modes[0].place(
         generator.normal(size=(count, target.size)) * REACH * generator.random((count, 1))
     )

@@ -16,6 +16,7 @@ from ulam.engine.jit import kernel
 from ulam.engine.lanes import as_lanes, empty_lanes
 from ulam.engine.vector import LANES
 from ulam.errors import InputError, listed
+from ulam.functions.codegen import Compiled, compile_program
 from ulam.functions.formula import default_names, normalise
 from ulam.functions.function import Function
 from ulam.functions.gradients import with_gradient
@@ -119,15 +120,17 @@ class Target:
         inputs, outputs = empty_lanes(groups, self.size), empty_lanes(groups, 1, 1)
         padded = points.take(np.arange(groups * LANES), axis=0, mode="clip")
         inputs[...] = padded.reshape(groups, LANES, self.size).transpose(0, 2, 1)
-        with self.for_kernels().pointer() as (pointer, _):
-            for first in range(0, groups, step := self._groups_at_once):
-                _evaluate(pointer, inputs[first : first + step], outputs[first : first + step])
+        code, step = self._compiled
+        pointer = Pointer(code.address, code.frame.ctypes.data)
+        for first in range(0, groups, step):
+            _evaluate(pointer, inputs[first : first + step], outputs[first : first + step])
         return _defined(outputs.ravel()[: len(points)])
 
     @functools.cached_property
-    def _groups_at_once(self) -> int:
-        """So that Ctrl-C is prompt."""
-        return math.ceil(_WORK_AT_ONCE / (LANES * self.cost()))
+    def _compiled(self) -> tuple[Compiled, int]:
+        """With the groups of points to take at once, so that Ctrl-C is prompt."""
+        assert self.free.program is not None
+        return compile_program(self.free.program), math.ceil(_WORK_AT_ONCE / (LANES * self.cost()))
 
 
 def is_scalar(start: Any) -> bool:

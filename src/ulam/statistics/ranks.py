@@ -1,12 +1,15 @@
 """Ranks as normal scores, of values and of their distances from a centre, from one sort."""
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ulam.arrays import Floats
 from ulam.engine.jit import kernel
+
+_EXACT_SCORES, _SCORES_A_KNOT = 2048, 32
 
 
 class Ranking(NamedTuple):
@@ -108,5 +111,24 @@ def _score_table(count: int) -> Floats:
     """Blom's scores for ranks 1, 1½, 2 and so on."""
     from scipy.special import ndtri
 
-    lower = ndtri((1 + np.arange(count) / 2 - 3 / 8) / (count + 1 / 4))
-    return np.concatenate([lower, -lower[-2::-1]])
+    def exactly(places: Any) -> Floats:
+        return ndtri((1 + places / 2 - 3 / 8) / (count + 1 / 4))
+
+    table, exact = np.empty(2 * count - 1), min(count, _EXACT_SCORES)
+    table[:exact] = exactly(np.arange(exact))
+    knots = exactly(np.arange(exact, count, _SCORES_A_KNOT))
+    _expand(knots, 0.5 / (count + 1 / 4), table[exact:])
+    np.negative(table[: count - 1], out=table[: count - 1 : -1])
+    return table
+
+
+@kernel
+def _expand(knots: Floats, spacing: float, scores: Floats) -> None:
+    """Taylor's series of the normal quantile, which is good to 10⁻⁹ beyond the exact scores."""
+    for knot, z in enumerate(knots):
+        step = spacing * math.sqrt(2 * math.pi) * math.exp(z * z / 2)
+        second, third, fourth = z / 2, (1 + 2 * z * z) / 6, z * (7 + 6 * z * z) / 24
+        row = scores[knot * _SCORES_A_KNOT : (knot + 1) * _SCORES_A_KNOT]
+        for k in range(len(row)):
+            d = k * step
+            row[k] = z + d * (1 + d * (second + d * (third + d * fourth)))
