@@ -31,3 +31,12 @@ def test_coverage_and_width(name, sets):
     for level, outcomes in zip(LEVELS, covered.T, strict=True):
         assert_rate(outcomes, level - 0.03, level + 0.03)
     assert (tally(design, trials)["default"][1] <= 1.15).all()
+
+
+@pytest.mark.slow
+def test_the_spread_of_skewed_data_is_covered():
+    design = DESIGNS["exponential standard deviation, n = 30"]
+    ends = np.array([trial(design, seed, only_default=True)[1]["default"] for seed in range(1500)])
+    covered = (ends[..., 0] <= truth_of(design)) & (truth_of(design) <= ends[..., 1])
+    for level, outcomes in zip(LEVELS, covered.T, strict=True):
+        assert_rate(outcomes, level - 0.025, level + 0.025)

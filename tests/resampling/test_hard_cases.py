@@ -264,3 +264,25 @@ def test_false_alarms_are_rare(law, rows):
         result = ulam.bootstrap(data, statistic, paired=True, n_resamples=199, rng=seed)
         alarms.append(bool(result.problems))
     assert np.mean(alarms) < (0.05 if law == "lognormal" else 0.01)
+
+
+@pytest.mark.parametrize("tool", [ulam.jackknife, ulam.bootstrap])
+def test_an_infinite_leave_out_is_a_problem_and_no_numpy_warning(tool):
+    with pytest.warns(ulam.UnreliableResultWarning) as caught:
+        tool([0, 0, 0, 1.0], "1/sum(x)")
+    assert {warning.category for warning in caught} == {ulam.UnreliableResultWarning}
+
+
+def test_the_hash_of_the_data_covers_their_labels():
+    x, pairs, halves = np.random.default_rng(0).normal(size=8), [0, 1] * 4, [0] * 4 + [1] * 4
+    designs = [{}, {"strata": pairs}, {"strata": halves}, {"clusters": [0, 1, 2, 3] * 2}]
+    assert len({ulam.jackknife(x, **design).data_hash for design in designs}) == len(designs)
+
+
+@pytest.mark.filterwarnings("ignore::ulam.UnreliableResultWarning")
+def test_a_skewed_sample_lengthens_the_side_of_the_larger_spread():
+    x = np.random.default_rng(0).exponential(size=30)
+    spread, precision = ulam.bootstrap(x, ["std(x)", "1/std(x)"], rng=1)
+    below, above = np.log(np.divide(spread.interval(0.95), spread.value))
+    assert above > -1.3 * below
+    assert precision.interval(0.95) == pytest.approx(1 / np.flip(spread.interval(0.95)))

@@ -10,7 +10,7 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.resampling.checks import Findings
 from ulam.resampling.leave_outs import LeaveOuts
-from ulam.resampling.scales import natural_scales
+from ulam.resampling.scales import Scale, natural_scales
 from ulam.results.estimate import Interval
 from ulam.statistics.diagnostics import distinct, thinned
 from ulam.statistics.intervals import (
@@ -35,7 +35,7 @@ class Automatic:
     def __init__(self, findings: Findings) -> None:
         self.findings, self.plan = findings, findings.plan
         self.chosen: dict[str, None] = {}
-        self._scales: list[str] = []
+        self._scales: list[Scale] = []
 
     def __call__(self, k: int, ordered: Floats) -> Interval:
         name, interval = self._choose(k, float(self.plan.statistic.values[k]), ordered)
@@ -64,13 +64,14 @@ class Automatic:
 
         own = LeaveOuts(left.shifts[:, [k]], left.strata)
         self._scales = self._scales or natural_scales(plan.statistic, plan.expansion)
+        scale = self._scales[k]
         low, high = (0.0, 1.0) if _is_share(value, own) else (-math.inf, math.inf)
         with np.errstate(all="ignore"):
-            if self._scales[k] == "log" and ordered[0] >= 0:
+            if scale.name == "log" and ordered[0] >= 0:
                 low, logs = 0.0, LeaveOuts(np.log1p(own.shifts / value), own.strata)
                 if math.isfinite(logs.errors[0]):
-                    return "log jackknife-t", Transformed(_student(math.log(value), logs), "exp")
-            elif self._scales[k] == "arctanh" and max(-ordered[0], ordered[-1]) < 1 + 1e-9:
+                    return "log jackknife-t", _of_spread(value, logs, scale)
+            elif scale.name == "arctanh" and max(-ordered[0], ordered[-1]) < 1 + 1e-9:
                 low, high, centre = -1.0, 1.0, np.arctanh(value)
                 # The jackknife overstates the error on this scale.
                 shrunk = (np.arctanh(value + own.shifts) - centre) * (1 - 1 / len(own.shifts))
@@ -91,6 +92,15 @@ class Automatic:
 
 def _student(value: float, left: LeaveOuts, acceleration: float = 0.0) -> SkewedStudent:
     return SkewedStudent(value, left.errors[0], left.dof[0], acceleration, _half_step(left))
+
+
+def _of_spread(value: float, logs: LeaveOuts, scale: Scale) -> Interval:
+    """Each side is lengthened by 1 + z² times the scale's allowance for it."""
+    lower, upper = (
+        _student(math.log(value), logs, side / SkewedStudent.SKEW_ALLOWANCE)
+        for side in (-scale.below, scale.above)
+    )
+    return Transformed(Hull(lower, upper), "exp")
 
 
 def _is_share(value: float, left: LeaveOuts) -> bool:

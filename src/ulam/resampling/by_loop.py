@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -18,7 +18,7 @@ from ulam.resampling.statistic import Statistic, as_points
 from ulam.resampling.units import Groups, Units
 
 CELLS_PER_BLOCK = 2**17
-_SLOW_BLOCKS = 512
+_SLOW_BLOCKS, _CALLS_A_BLOCK = 512, 256
 
 Partial: TypeAlias = Callable[[Floats], Any]
 """Makes a result of the first resamples' shifts, for a checkpoint."""
@@ -88,22 +88,25 @@ class ByLoop:
     ) -> Floats:
         """Shifts of shape (resamples, groups, quantities), without each group of draws in turn.
 
-        None stands for the data themselves. The groups come in random order, so that those done
-        so far, which `partial` is given with their shifts, are a fair sample.
+        None stands for the data themselves. In a long run the groups come in random order, so that
+        those done so far, which `partial` is given with their shifts, are a fair sample.
         """
         count = int(groups.strata.sum())
         order = np.arange(count)
-        if groups.labels is None and drawn is None:  # Other groups are random already.
+        is_random = groups.labels is not None or drawn is not None
+        # Neighbouring rows in turn are quicker, where the order can change no bit.
+        if not is_random and (scheduler.is_for_long_run or not self.is_slow):
             order = np.random.Generator(np.random.Philox(0)).permutation(count)
         most = self._most_a_block(count, scheduler)
         if drawn is None and groups.labels is None and self.units.are_plain_rows:
             job: Callable[[Integers], Floats] = self._without_rows
-            cells = count
+            size = _CALLS_A_BLOCK if self.is_slow else CELLS_PER_BLOCK // count
         else:
             drawn = np.arange(self.units.count)[None] if drawn is None else drawn
             labels = np.arange(drawn.shape[1]) if groups.labels is None else groups.labels
-            job, cells = functools.partial(self.without, drawn, labels), drawn.size
-        parts = split(count, max(1, min(CELLS_PER_BLOCK // cells, most)))
+            job = functools.partial(self.without, drawn, labels)
+            size = CELLS_PER_BLOCK // drawn.size
+        parts = split(count, max(1, min(size, most)))
         found = scheduler.collect(
             job,
             [order[part.start : part.stop] for part in parts],
@@ -124,15 +127,14 @@ class ByLoop:
         return shifts
 
     def _without_rows_of(self, sample: int, rows: list[int]) -> Floats:
-        """Copying round each row is several times quicker than gathering the others."""
-        batches = []
-        for owner, data in zip(self.statistic.owners, self.statistic.arguments, strict=True):
-            batch = np.empty((len(rows), len(data) - (owner == sample), *data.shape[1:]))
-            for out, row in zip(batch, rows, strict=True):
-                gap = row if owner == sample else len(data)
-                out[:gap], out[gap:] = data[:gap], data[gap + 1 :]
-            batches.append(batch)
-        return self._evaluate(batches)
+        statistic = self.statistic
+        copies = [
+            _each_without(data, rows) if owner == sample else map(np.copy, [data] * len(rows))
+            for owner, data in zip(statistic.owners, statistic.arguments, strict=True)
+        ]
+        if self.is_slow:  # Each copy is then still in the cache when it is used.
+            return statistic.call_on_each(zip(*copies, strict=True)) - statistic.values
+        return self._evaluate([np.array(list(each)) for each in copies])
 
     def without(self, drawn: Integers, labels: Integers, chosen: Iterable[int]) -> Floats:
         kept = [drawn[:, labels != group] for group in chosen]
@@ -143,3 +145,15 @@ class ByLoop:
             alike = self.units.keep_size or len(drawn) == 1
             shifts = np.vstack([self.shifts_of(part, alike=alike) for part in kept])
         return shifts.reshape(len(kept), len(drawn), -1).swapaxes(0, 1)
+
+
+def _each_without(data: Floats, rows: list[int]) -> Iterator[Floats]:
+    """Moves one gap along, which is several times quicker than gathering the other rows."""
+    kept, gap = data[1:].copy(), 0
+    for row in rows:
+        if row == gap + 1:
+            kept[gap] = data[gap]
+        else:
+            kept[:row], kept[row:] = data[:row], data[row + 1 :]
+        gap = row
+        yield kept.copy()

@@ -43,9 +43,8 @@ class ByOrder:
             own, n = [q for q in self.quantiles if q.sample == sample], len(ordered)
             ranks = sorted({rank for q in own for rank in quantile_ranks(q.probability, n)[:2]})
             generator = np.random.Generator(np.random.Philox([key % 2**64, sample]))
-            totals = generator.standard_gamma(
-                np.diff([-1, *ranks, n]), (count, len(ranks) + 1)
-            ).cumsum(axis=1)
+            gaps = np.diff([-1, *ranks, n])
+            totals = generator.standard_gamma(gaps, (count, len(gaps))).cumsum(axis=1)
             picks = np.minimum((totals[:, :-1] * (n / totals[:, -1:])).astype(np.int64), n - 1)
             drawn = dict(zip(ranks, ordered[picks].T, strict=True))
             moves |= {q: self._move(q, n, drawn.__getitem__) for q in own}

@@ -62,12 +62,8 @@ class BySums:
     def leave_out(self, drawn: Integers | None, groups: Groups, scheduler: Scheduler) -> Floats:
         """As `ByLoop.leave_out`, in time linear in the rows."""
         units = self.loop.units
-        if (
-            drawn is None
-            and groups.labels is None
-            and units.are_plain_rows
-            and len(units.strata) == 1
-        ):
+        is_one_sample = units.are_plain_rows and len(units.strata) == 1
+        if drawn is None and groups.labels is None and is_one_sample:
             moves = {term: -row if term.factors else -1.0 for term, row in self._terms.items()}
         else:
             moves = dict(zip(self._terms, self._moves_without(drawn, groups), strict=True))

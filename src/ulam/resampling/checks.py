@@ -137,12 +137,10 @@ class Findings:
             "too-few-rows": lambda k: self.is_degenerate(k) and not self.is_rough(k),
             "not-smooth": lambda k: for_jackknife and self.is_rough(k) and not self.is_extreme(k),
         }
-        failing = {
-            c: [n for k, n in enumerate(self.plan.names) if test(k)] for c, test in tests.items()
-        }
-        return [
-            p for code, names in failing.items() for p in problem_with(code, names)
-        ] + self._of_design()
+        problems = []
+        for code, test in tests.items():
+            problems += problem_with(code, [n for k, n in enumerate(self.plan.names) if test(k)])
+        return problems + self._of_design()
 
     def _of_design(self) -> list[Problem]:
         plan = self.plan

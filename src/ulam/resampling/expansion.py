@@ -118,28 +118,36 @@ class Expansion:
         worked out directly.
         """
         outputs = self._evaluate(lambda need: moves.get(need, 0.0), self._constant_shifts(added))
-        columns = [np.broadcast_to(output, shape) for output in outputs]
-        return np.moveaxis(np.array(columns), 0, -1)
+        shifts = np.empty((len(outputs), *shape))
+        for column, output in zip(shifts, outputs, strict=True):
+            column[...] = output
+        return shifts.transpose(*range(1, shifts.ndim), 0)
 
     def _constant_shifts(self, added: Sequence[Any]) -> dict[int, Any]:
         """From a trace for each size that occurs."""
-        changes = np.array(np.broadcast_arrays(*added)).round().astype(int)
-        if not (self._counting and changes.any()):
+        if not self._counting:
             return {}
+        if not any(map(np.ndim, added)):
+            return self._counted(list(map(round, added)))
+        changes = np.array(np.broadcast_arrays(*added)).round().astype(int)
         flat = changes.reshape(len(added), -1)
         # Only one sample changes at a time, so this tells the sizes apart.
         codes = (flat * len(added) + (flat != 0) * np.arange(len(added))[:, None]).sum(axis=0)
         _, firsts, which = np.unique(codes, return_index=True, return_inverse=True)
-        try:
-            found = list(
-                map(self._changed_constants, (flat.T[firsts] + self.statistic.sizes).tolist())
-            )
-        except NotExpandable:
-            raise GraphMismatch("it takes another form for another number of rows") from None
-        if not set().union(*found) <= self._counting:
-            raise GraphMismatch("its numbers change irregularly with the number of rows")
+        found = list(map(self._counted, flat.T[firsts].tolist()))
         which = which.reshape(changes.shape[1:])
         return {k: np.array([each.get(k, 0.0) for each in found])[which] for k in self._counting}
+
+    def _counted(self, added: Sequence[int]) -> dict[int, float]:
+        if not any(added):
+            return {}
+        try:
+            found = self._changed_constants(list(map(operator.add, self.statistic.sizes, added)))
+        except NotExpandable:
+            raise GraphMismatch("it takes another form for another number of rows") from None
+        if not found.keys() <= self._counting:
+            raise GraphMismatch("its numbers change irregularly with the number of rows")
+        return found
 
     def _evaluate(self, shift_of: Callable[[Any], Any], constants: Mapping[int, Any]) -> list[Any]:
         scalars: dict[int, Scalar] = {}
@@ -149,12 +157,9 @@ class Expansion:
                 if node.length is not None:
                     arrays[k] = self._array(k, node, scalars, arrays)
                 elif node.op == "constant":
-                    scalars[k] = Scalar(
-                        self.full[k],
-                        constants.get(node.attribute, 0.0)
-                        if node.attribute in self._counting
-                        else None,
-                    )
+                    counts = node.attribute in self._counting
+                    shift = constants.get(node.attribute, 0.0) if counts else None
+                    scalars[k] = Scalar(self.full[k], shift)
                 elif any(arg in arrays for arg in node.args):
                     scalars[k] = self._reduce(k, node, *arrays[node.args[0]], shift_of)
                 else:

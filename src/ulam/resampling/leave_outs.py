@@ -9,6 +9,11 @@ from ulam.arrays import Floats, Integers
 from ulam.engine.linalg import norms, triangular_factor
 
 
+def scatter_root(rows: Floats) -> Floats:
+    """F such that F·Fᵀ is the sum of the rows' outer products."""
+    return norms(rows.T)[:, None] if rows.shape[1] == 1 else triangular_factor(rows).T
+
+
 @dataclass(frozen=True, eq=False)
 class LeaveOuts:
     shifts: Floats
@@ -34,12 +39,14 @@ class LeaveOuts:
         return by_stratum if len(self.strata) == 1 else by_stratum.repeat(self.strata, axis=-2)
 
     @functools.cached_property
+    @np.errstate(invalid="ignore")
     def _means(self) -> Floats:
         return self._totals(self.shifts) / self.strata[:, None]
 
     @functools.cached_property
+    @np.errstate(invalid="ignore")
     def influences(self) -> Floats:
-        """Each unit's share of the error: their squares add up to the variance."""
+        """Each unit's share of the error: their squares add up to the variance, or to NaN."""
         influences = self._for_each_unit(self._means) - self.shifts
         influences *= self._for_each_unit(np.sqrt(1 - 1 / self.strata)[:, None])
         return influences
@@ -50,9 +57,7 @@ class LeaveOuts:
 
     @property
     def factor(self) -> Floats:
-        return (
-            self.errors[:, None] if self.errors.size == 1 else triangular_factor(self.influences).T
-        )
+        return scatter_root(self.influences)
 
     @property
     def bias(self) -> Floats:
@@ -74,10 +79,12 @@ class LeaveOuts:
         scaled = self._in_errors()
         return np.einsum("uq,uq,uq->q", scaled, scaled, scaled) / 6
 
+    @np.errstate(invalid="ignore")
     def pseudo_values(self, values: Floats) -> Floats:
         pseudo_values = self.shifts * self._for_each_unit((1 - self.strata[:, None]).astype(float))
         pseudo_values += values
         return pseudo_values
 
+    @np.errstate(invalid="ignore")
     def _in_errors(self) -> Floats:
         return self.influences / np.where(self.errors > 0, self.errors, 1.0)

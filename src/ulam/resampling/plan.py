@@ -29,6 +29,7 @@ from ulam.resampling.leave_outs import LeaveOuts
 from ulam.resampling.statistic import Statistic
 from ulam.resampling.summaries import COPIES
 from ulam.resampling.units import Units, block_length
+from ulam.results.fingerprint import Fingerprint
 from ulam.results.level import check_level
 from ulam.statistics.diagnostics import is_clock
 
@@ -45,6 +46,7 @@ class Plan:
     scheduler: Scheduler
     notes: Sequence[str]
     is_traced: bool
+    fingerprint: Fingerprint | None
 
     @classmethod
     def of(
@@ -72,16 +74,18 @@ class Plan:
         else:
             units = Units.of_rows(statistic.sizes)
         count = len(statistic.values)
-        names = (
-            statistic.names if names is None else [names] if isinstance(names, str) else list(names)
-        )
+        if names is None:
+            names = statistic.names
+        names = [names] if isinstance(names, str) else list(names)
         if len(set(names)) != count or len(names) != count:
             raise InputError(
                 f"The statistic has {count} value(s), which need as many distinct names, not "
                 f"{names}."
             )
-        is_traced = compile and bool(statistic.data_columns)
-        return cls(statistic, names, units, length, check_level(level), scheduler, notes, is_traced)
+        columns, level = statistic.data_columns, check_level(level)
+        is_traced = compile and bool(columns)
+        fingerprint = Fingerprint(*columns, strata, clusters) if columns else None
+        return cls(statistic, names, units, length, level, scheduler, notes, is_traced, fingerprint)
 
     @property
     def has_strata(self) -> bool:
@@ -110,9 +114,8 @@ class Plan:
             expansion = Expansion(statistic)
         except NotExpandable:
             return None
-        if not np.allclose(
-            [expansion.full[k] for k in expansion.outputs], statistic.values, rtol=1e-6, atol=0
-        ):
+        pairs = zip(expansion.outputs, statistic.values.tolist(), strict=True)
+        if not all(math.isclose(expansion.full[k], value, rel_tol=1e-6) for k, value in pairs):
             statistic.verify(on_all_rows=True)
         return expansion
 
@@ -146,9 +149,8 @@ class Plan:
         numbers = COPIES * int(groups.strata.sum()) * len(self.names)
         require_memory("The leave-outs", numbers, "Estimate fewer quantities at a time.")
         with warnings.catch_warnings():
-            if (
-                groups.strata.min() <= 2
-            ):  # NumPy warns of a variance of one row; so does the result.
+            # NumPy warns of a variance of one row; so does the result.
+            if groups.strata.min() <= 2:
                 warnings.simplefilter("ignore", RuntimeWarning)
             if partial and isinstance(path, ByLoop):
                 shifts = path.leave_out(

@@ -31,7 +31,6 @@ from ulam.resampling.summaries import (
 from ulam.resampling.textbook import textbook_rule
 from ulam.resampling.units import Groups
 from ulam.results.comparison import Comparison
-from ulam.results.fingerprint import Fingerprint
 from ulam.statistics.intervals import Percentile
 
 T = TypeVar("T")
@@ -234,5 +233,5 @@ def _fields(plan: Plan, notes: list[str], summary: Summary, method: str) -> dict
         "method": method,
         "problems": summary.problems,
         "notes": [*plan.notes, *notes, *summary.notes],
-        "fingerprint": Fingerprint(*columns) if (columns := plan.statistic.data_columns) else None,
+        "fingerprint": plan.fingerprint,
     }

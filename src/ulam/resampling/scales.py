@@ -5,8 +5,9 @@ Asking the function itself serves traced and opaque statistics alike, however th
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -15,13 +16,22 @@ from ulam.functions.graph import Node
 from ulam.functions.interpreter import evaluate
 from ulam.resampling.expansion import Expansion
 from ulam.resampling.statistic import Statistic
+from ulam.statistics.diagnostics import hidden_tail, thinned
 
 _PROBE_ROWS = 40
 _MAX_COLUMNS = 4
 
 
-def natural_scales(statistic: Statistic, expansion: Expansion | None) -> list[str]:
-    """For each output: "log" for a spread or their ratio, "arctanh" for a correlation, or ""."""
+class Scale(NamedTuple):
+    name: Literal["plain", "log", "arctanh"] = "plain"
+    """The log suits a spread or a ratio of spreads, and arctanh a correlation."""
+    below: float = 0.0
+    above: float = 0.0
+    """For a spread: how much the tails that its columns may hide could move it either way."""
+
+
+def natural_scales(statistic: Statistic, expansion: Expansion | None) -> list[Scale]:
+    """One for each output."""
     found = _probe(statistic.on_other_data, statistic.data_columns)
     nodes = [] if expansion is None else expansion.program.nodes
     inner = [] if expansion is None else sorted(expansion.inner_columns)
@@ -29,11 +39,11 @@ def natural_scales(statistic: Statistic, expansion: Expansion | None) -> list[st
         # A spread of log(x) is a spread too: ask again, of what it makes of its columns.
         call = functools.partial(_evaluate_from, expansion, inner)
         found = _probe(call, [expansion.full[k] for k in inner]) | found
-    return [found.get(k, "") for k in range(len(statistic.values))]
+    return [found.get(k, Scale()) for k in range(len(statistic.values))]
 
 
 def _evaluate_from(expansion: Expansion, inner: list[int], columns: Sequence[Floats]) -> Floats:
-    sizes = tuple(len(_thinned(range(size))) for size in expansion.statistic.sizes)
+    sizes = tuple(len(thinned(np.empty(n), _PROBE_ROWS)) for n in expansion.statistic.sizes)
     program = expansion.statistic.program(sizes)
     nodes = [Node("literal", attribute=np.nan) if n.op == "input" else n for n in program.nodes]
     offset = 0
@@ -42,14 +52,10 @@ def _evaluate_from(expansion: Expansion, inner: list[int], columns: Sequence[Flo
     return evaluate(dataclasses.replace(program, nodes=nodes), np.concatenate(columns)[None])[0, 0]
 
 
-def _thinned(column: Any) -> Any:
-    return column[:: -(-len(column) // _PROBE_ROWS)]
-
-
-def _probe(on: Callable[[Sequence[Floats]], Floats], whole: Sequence[Floats]) -> dict[int, str]:
+def _probe(on: Callable[[Sequence[Floats]], Floats], whole: Sequence[Floats]) -> dict[int, Scale]:
     if not 0 < len(whole) <= _MAX_COLUMNS:
         return {}
-    columns = list(map(_thinned, whole))
+    columns = [thinned(column, _PROBE_ROWS) for column in whole]
 
     def ratios(change: Callable[[Floats], Floats]) -> Floats:
         """How the outputs grow when one column at a time is changed."""
@@ -72,5 +78,9 @@ def _probe(on: Callable[[Sequence[Floats]], Floats], whole: Sequence[Floats]) ->
                 is_odd &= near(np.abs(on([columns[0]] * len(columns))), 1)
     except Exception:  # It need not be defined for data that the user never gave it.
         return {}
-    scales = {"log": is_spread, "arctanh": is_odd}
-    return {k: name for name, flags in scales.items() for k in np.flatnonzero(flags).tolist()}
+    scales = dict.fromkeys(np.flatnonzero(is_odd).tolist(), Scale("arctanh"))
+    tails = np.array([hidden_tail(column) / math.sqrt(len(column)) for column in whole])
+    for k in np.flatnonzero(is_spread).tolist():
+        below, above = (tails[way * powers[:, k] > 0].max(initial=0) for way in (-1, 1))
+        scales[k] = Scale("log", below, above)
+    return scales

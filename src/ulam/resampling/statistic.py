@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -112,20 +112,35 @@ class Statistic:
 
     def call_on(self, batches: Sequence[Floats]) -> Floats:
         """The real function's values on a batch of each argument, of shape (resamples, values)."""
-        if self.vectorized:
-            stacked = [np.moveaxis(batch, 0, 1) for batch in batches]
-            returned = np.asarray(
-                self._in_order(self._call(stacked, "a batch of resamples", batch=1))
+        if not self.vectorized:
+            return self.call_on_each(zip(*batches, strict=True))
+        stacked = [np.moveaxis(batch, 0, 1) for batch in batches]
+        returned = np.asarray(self._in_order(self._call(stacked, "a batch of resamples", batch=1)))
+        if returned.shape[-1:] != batches[0].shape[:1]:
+            raise InputError(
+                "With vectorized=True the statistic must reduce the last axis and keep the one "
+                f"before it, of {len(batches[0])} resamples, but gave shape {returned.shape}."
             )
-            if returned.shape[-1:] != batches[0].shape[:1]:
-                raise InputError(
-                    f"With vectorized=True the statistic must reduce the last axis and keep the "
-                    f"one before it, of {len(batches[0])} resamples, but gave shape "
-                    f"{returned.shape}."
-                )
-            values = self._numbers(np.moveaxis(returned, -1, 0))
-        else:
-            values = self._numbers(self._call_each(batches))
+        return self._like_values(np.moveaxis(returned, -1, 0))
+
+    def call_on_each(self, resamples: Iterable[Sequence[Floats]]) -> Floats:
+        """The same, from the arguments of each resample in turn."""
+        function, returned = self.function, []
+        is_plain = isinstance(self._returned, float)
+        with np.errstate(all="ignore"):
+            for arguments in resamples:
+                try:
+                    value = function(*arguments)
+                    # A copy, since the function may return the same array each time.
+                    returned.append(value if is_plain else np.array(self._in_order(value)))
+                except Exception as error:
+                    occasion = f"a resample of {len(arguments[0])} rows"
+                    error.add_note(f"Raised by the statistic {self.label} on {occasion}.")
+                    raise
+        return self._like_values(returned)
+
+    def _like_values(self, returned: Any) -> Floats:
+        values = self._numbers(returned)
         if values.shape[1] != len(self.values):
             raise self._changes_shape()
         return values
@@ -143,21 +158,6 @@ class Statistic:
         except Exception as error:
             error.add_note(f"Raised by the statistic {self.label} on {occasion}.")
             raise
-
-    def _call_each(self, batches: Sequence[Floats]) -> list[Any]:
-        function, returned = self.function, []
-        is_plain = isinstance(self._returned, float)
-        try:
-            with np.errstate(all="ignore"):
-                for arguments in zip(*batches, strict=True):
-                    value = function(*arguments)
-                    # A copy, since the function may return the same array each time.
-                    returned.append(value if is_plain else np.array(self._in_order(value)))
-        except Exception as error:
-            rows = len(batches[0][0])
-            error.add_note(f"Raised by the statistic {self.label} on a resample of {rows} rows.")
-            raise
-        return returned
 
     def _numbers(self, returned: Any) -> Floats:
         try:

@@ -11,11 +11,10 @@ from typing import TypeAlias
 import numpy as np
 
 from ulam.arrays import Floats
-from ulam.engine.accumulators import Moments
 from ulam.engine.linalg import norms
 from ulam.engine.memory import require_memory
 from ulam.errors import InputError, listed, require_count
-from ulam.resampling.leave_outs import LeaveOuts
+from ulam.resampling.leave_outs import LeaveOuts, scatter_root
 from ulam.results.estimate import Estimate, Interval
 from ulam.results.result import Problem
 from ulam.statistics.diagnostics import central_width
@@ -95,12 +94,13 @@ def summarise_bootstrap(
     spread = shifts if for_errors is None else for_errors
     summary = Summary([], np.empty(0))
     spread, defined = _filled(names, spread, summary, "resamples")
-    moments = Moments.of(spread)
-    summary.factor = moments.factor * np.sqrt((len(shifts) - 1) / (defined - 1))[:, None]
+    centred = np.subtract(spread, spread[0], order="F")
+    centred -= centred.mean(axis=0)
+    summary.factor = scatter_root(centred) / np.sqrt(defined - 1)[:, None]
     columns = values.tolist(), norms(summary.factor).tolist()
     for k, (name, value, error) in enumerate(zip(names, *columns, strict=True)):
         ordered = sorted_finite(shifts[:, k])
-        squares = np.square((spread[:, k] - moments.mean[k]) / (error or 1.0))
+        squares = np.square(centred[:, k] / (error or 1.0))
         summary.estimates.append(
             Estimate(
                 name,

@@ -14,9 +14,11 @@ from ulam.statistics.intervals import replicate_quantile
 MOST_EXAMINED = 2048
 """More values would show nothing that matters and that these do not."""
 
+_QUARTILES = np.array([0.25, 0.75])
 
-def thinned(values: Floats) -> Floats:
-    return values[:: -(-len(values) // MOST_EXAMINED)]
+
+def thinned(values: Floats, most: int = MOST_EXAMINED) -> Floats:
+    return values[:: -(-len(values) // most)]
 
 
 def distinct(values: Floats) -> Floats:
@@ -31,7 +33,7 @@ def lag_one_correlation(series: Floats) -> float:
 
 
 def is_sorted(series: Floats) -> bool:
-    steps = np.diff(series[:: -(-len(series) // (8 * MOST_EXAMINED))])
+    steps = np.diff(thinned(series, 8 * MOST_EXAMINED))
     return bool(steps.any() and (steps.min() >= 0 or steps.max() <= 0))
 
 
@@ -44,11 +46,12 @@ def is_clock(series: Floats) -> bool:
 def serial_correlation(series: Floats) -> float | None:
     """The correlation of neighbours' ranks, if it is significant and large enough to matter."""
     start = max(len(series) - MOST_EXAMINED, 0) // 2
-    _, tie, repeats = np.unique(
-        series[start : start + MOST_EXAMINED], return_inverse=True, return_counts=True
-    )
-    correlation = lag_one_correlation((repeats.cumsum() - repeats / 2)[tie])
-    return correlation if correlation > max(3.1 / math.sqrt(len(tie)), 0.1) else None
+    middle = series[start : start + MOST_EXAMINED]
+    order = middle.argsort()
+    ordered, ranks = middle[order], np.empty(len(middle))
+    ranks[order] = ordered.searchsorted(ordered, "left") + ordered.searchsorted(ordered, "right")
+    correlation = lag_one_correlation(ranks)
+    return correlation if correlation > max(3.1 / math.sqrt(len(ranks)), 0.1) else None
 
 
 def has_heavy_tail(values: Floats) -> bool:
@@ -56,11 +59,25 @@ def has_heavy_tail(values: Floats) -> bool:
     ordered = distinct(thinned(values))
     if len(ordered) < 8:
         return False
-    lower, upper = np.interp([0.25, 0.75], np.linspace(0, 1, len(ordered)), ordered)
+    lower, upper = np.interp(_QUARTILES * (len(ordered) - 1), np.arange(len(ordered)), ordered)
     # Thinning could pass over the very outlier.
     every = values if len(values) > MOST_EXAMINED else ordered
     deviation = norms(every - every.mean()) / math.sqrt(len(every) - 1)
     return bool(deviation > (2.7 + 35 / len(ordered)) * (upper - lower))
+
+
+def hidden_tail(values: Floats) -> float:
+    """From 0 for normal values to 1 for those whose shape suggests a tail that the sample lacks.
+
+    A sample that has missed its tail understates its kurtosis, but is usually still skewed.
+    """
+    centred = (values := thinned(values)) - values.mean()
+    if not (length := norms(centred)):
+        return 0.0
+    scores = centred / length * math.sqrt(len(values))
+    squares = scores * scores
+    skewness = abs(np.mean(squares * scores)) - 0.7 * math.sqrt(6 / len(values))
+    return min(1.2 * max(skewness, 0) + max(np.mean(squares * squares) - 3, 0) / 4, 1.0)
 
 
 def central_width(ordered: Floats) -> float:

@@ -34,9 +34,8 @@ def replicate_quantile(ordered: Floats, probability: float) -> float:
 
 
 def _central(ordered: Floats, level: float) -> tuple[float, float]:
-    return replicate_quantile(ordered, (1 - level) / 2), replicate_quantile(
-        ordered, (1 + level) / 2
-    )
+    low, high = (replicate_quantile(ordered, (1 + way * level) / 2) for way in (-1, 1))
+    return low, high
 
 
 @stored("student-interval")
@@ -59,7 +58,7 @@ class SkewedStudent:
     """Student's interval, lengthened on the side to which the data are skewed.
 
     BCa would move both ends by about acceleration·z² errors. A small sample mostly hides its long
-    tail, so here only the far end moves, by more: `_SKEW_ALLOWANCE` is set by measured coverage.
+    tail, so here only the far end moves, by more: `SKEW_ALLOWANCE` is set by measured coverage.
     """
 
     value: float
@@ -69,11 +68,11 @@ class SkewedStudent:
     padding: float
     """Half a step of a discrete statistic."""
 
-    _SKEW_ALLOWANCE = 2.6
+    SKEW_ALLOWANCE = 2.6
 
     def __call__(self, level: float) -> tuple[float, float]:
         half_width = student_multiple(level, self.dof) * self.error
-        skew = self._SKEW_ALLOWANCE * self.acceleration * student_multiple(level, math.inf) ** 2
+        skew = self.SKEW_ALLOWANCE * self.acceleration * student_multiple(level, math.inf) ** 2
         below, above = (half_width * (1 + max(s, 0)) + self.padding for s in (-skew, skew))
         return self.value - below, self.value + above
 

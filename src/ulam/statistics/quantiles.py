@@ -19,6 +19,7 @@ import numpy as np
 from ulam.arrays import Floats, Integers
 from ulam.engine.codec import stored
 from ulam.engine.jit import kernel
+from ulam.statistics.diagnostics import distinct
 
 _KEPT = 512
 _EVEN_KNOTS, _TAIL_KNOTS, _OUTER_KNOTS = 1024, 192, 96
@@ -51,8 +52,8 @@ class Knots(NamedTuple):
         has_ties = np.count_nonzero(ordered[1:] == ordered[:-1]) > 2
         if has_ties or fullest > _FULLEST_BIN * last or not np.diff(middle).min() > 1e-300:
             middle = ordered[np.linspace(0, last, _EVEN_KNOTS).astype(int)]
-            return cls(np.unique(np.concatenate([*tails, middle])))
-        places = np.unique(np.concatenate([*tails, middle]))
+            return cls(distinct(np.concatenate([*tails, middle])))
+        places = distinct(np.concatenate([*tails, middle]))
         return cls(places, int(places.searchsorted(low)))
 
 
@@ -178,10 +179,8 @@ class Quantiles:
         # finds it several times better, unless they are not smooth.
         reach = int(min(best, len(starts) - 1 - best) * min(2 * self.size**-0.14, 0.8))
         if reach > 4 and widths[best] > 0:
-            near, offsets = (
-                widths[best - reach : best + reach + 1],
-                np.linspace(-1, 1, 2 * reach + 1),
-            )
+            near = widths[best - reach : best + reach + 1]
+            offsets = np.linspace(-1, 1, len(near))
             smooth = np.polyval(np.polyfit(offsets, near / widths[best] - 1, 3), offsets).argmin()
             if near[smooth] <= widths[best] * (1 + 2 / math.sqrt(self.size)):
                 best += int(smooth) - reach
