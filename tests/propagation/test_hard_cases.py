@@ -280,3 +280,33 @@ def test_estimates_cannot_silently_lose_their_correlation(fit):
         ulam.propagate("a + b", loose)
     independent = propagate("a + b", loose, correlation={})
     assert independent.linear.error == pytest.approx(math.hypot(*fit.errors[:2]))
+
+
+@pytest.mark.parametrize("seeds", [15, pytest.param(150, marks=pytest.mark.slow)])
+def test_a_lognormal_tail_is_told_from_a_power(seeds):
+    formulas = ["exp(1.5*z)", "5 - exp(1.5*z)", "exp(3*z)", "u^-0.5", "exp(z)/(1 + 0.3*w)"]
+    inputs = {"z": "0 +- 1", "w": "0 +- 1", "u": "uniform(0, 1)"}
+    runs = [propagate(formulas, inputs, n=50_000, rng=k) for k in range(seeds)]
+    alarms = np.array([[not output.has_variance for output in run] for run in runs])
+    assert_rate(alarms[:, 0], 0, 0.05)
+    assert_rate(alarms[:, 1], 0, 0.05)
+    assert_rate(alarms[:, 2:].ravel(), 0.9, 1)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, k: x * k,
+        lambda x, k: (x + 3.5) ** 0.5,  # Complex for Python's floats, now and then.
+        lambda x, k: x / (k - 9),  # They would raise.
+        lambda x, k: x * ~(x > 0),
+        lambda x, k: x.clip(0, 1),
+    ],
+)
+def test_plain_python_gives_what_the_traced_function_does(function):
+    inputs = {"x": "0 +- 1", "k": "poisson(3)"}
+    plain, traced = (
+        propagate(function, inputs, n=30_000, compile=compiles, keep=True, rng=1)
+        for compiles in (False, True)
+    )
+    np.testing.assert_allclose(plain.draws, traced.draws, rtol=1e-14)

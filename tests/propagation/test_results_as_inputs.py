@@ -64,16 +64,57 @@ def test_a_single_output_without_a_variance_keeps_its_problem():
     assert result.interval(0.5) == pytest.approx((-1, 1), abs=0.06)
 
 
-def test_a_bootstrap_keeps_the_width_of_its_own_interval():
-    small = ulam.fit("log10(v) ~ a + b*m", HUBBLE).bootstrap(rng=1)
-    large = ulam.bootstrap(np.random.default_rng(1).normal(size=500), "mean", rng=1)
-    for name, given, own in [
-        ("a", small, small[0]),
-        ("a", small[0], small[0]),
-        ("m", large, large),
-    ]:
-        found = propagate(name, {name: given})
-        assert np.ptp(found.interval(0.95)) == pytest.approx(np.ptp(own.interval(0.95)), rel=0.02)
+def assert_same_intervals(found, own, tolerance=0.03):
+    for level in (0.6827, 0.95):
+        ends = own.interval(level)
+        assert found.interval(level) == pytest.approx(ends, abs=tolerance * np.ptp(ends))
+
+
+@pytest.fixture(scope="module")
+def decay():
+    """Its intervals are lopsided, and that of c meets its bound."""
+    x = np.linspace(0, 4, 12)
+    y = 4 * np.exp(-x / 2) + 0.3 + np.random.default_rng(3).normal(0, 0.25, 12)
+    return ulam.fit("y ~ a*exp(-x/tau) + c", {"x": x, "y": y}, bounds={"c": (0, 9)})
+
+
+@pytest.mark.filterwarnings("ignore::ulam.UnreliableResultWarning")
+@pytest.mark.parametrize("method", ["profile", "jackknife", "bootstrap", "posterior", "compare"])
+def test_each_kind_of_error_of_a_fit_keeps_its_intervals_and_bounds(decay, method):
+    result = getattr(decay, method)(**({} if method in ("profile", "jackknife") else {"rng": 1}))
+    for name in ("tau", "c"):
+        for given in (result, result[name]):
+            found = propagate(name, {name: given})
+            assert_same_intervals(found, result[name])
+    assert found.draws.min() >= 0
+
+
+def test_a_profile_keeps_its_correlations(decay):
+    result = propagate(["a", "tau", "c"], decay.profile())
+    assert_same_intervals(result["tau"], decay.profile()["tau"])
+    assert result.correlation[1, 2] < -0.6
+
+
+def test_predictions_are_jointly_students():
+    fit = ulam.fit("log10(v) ~ a + b*m", HUBBLE)
+    slope = propagate("(q - p)*1e6", {("p", "q"): fit.predict([17, 17 + 1e-6])})
+    assert_same_intervals(slope, fit["b"], 0.015)
+
+
+def test_several_quantities_of_a_small_bootstrap_keep_both_widths():
+    own = ulam.fit("log10(v) ~ a + b*m", HUBBLE).bootstrap(rng=1)
+    found = propagate(["a", "b"], own)
+    for level in (0.6827, 0.95):
+        ratios = [np.ptp(found[n].interval(level)) / np.ptp(own[n].interval(level)) for n in "ab"]
+        assert ratios == pytest.approx([1.03, 1.03], abs=0.05)
+    assert found.correlation[0, 1] == pytest.approx(own.correlation[0, 1], abs=0.005)
+
+
+def test_an_open_interval_is_a_problem():
+    median = ulam.bootstrap([1.0, 2, 4, 8], "median", rng=1)
+    for given in (median, median[0]):
+        with pytest.warns(ulam.UnreliableResultWarning, match="input m is open"):
+            assert np.isfinite(propagate("m", {"m": given}).draws).all()
 
 
 def test_unnamed_quantities_are_to_be_named():
@@ -84,4 +125,4 @@ def test_unnamed_quantities_are_to_be_named():
 
 def test_a_single_median_is_not_drawn_from_its_data():
     median = ulam.bootstrap(np.random.default_rng(1).exponential(size=60), "median", rng=1)[0]
-    assert propagate("m", {"m": median}).error == pytest.approx(median.error, rel=0.02)
+    assert_same_intervals(propagate("m", {"m": median}), median)

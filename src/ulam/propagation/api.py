@@ -19,13 +19,13 @@ from ulam.functions.function import Function
 from ulam.functions.identity import identity_of
 from ulam.functions.interpreter import GraphMismatch
 from ulam.propagation import checks
-from ulam.propagation.inputs import Drawn, Inputs
+from ulam.propagation.inputs import Inputs
 from ulam.propagation.linear import Tangent
 from ulam.propagation.model import Formulas, Model, PythonFunction
 from ulam.propagation.result import Output, Propagation
 from ulam.propagation.run import Job, Progress, Run
 from ulam.propagation.shares import variance_shares
-from ulam.propagation.sources import point_at
+from ulam.propagation.sources import Drawn, first_points, point_at
 from ulam.propagation.stopping import run_to_digits
 from ulam.results.level import DEFAULT_LEVEL, check_level
 from ulam.results.result import Problem
@@ -37,9 +37,8 @@ MAX_DRAWS = 10**13
 _DRAWS, _MOST_FOR_DIGITS = 10**6, 2 * 10**9
 _PYTHON_DRAWS, _PYTHON_MOST_FOR_DIGITS = 10**5, 10**7
 _MOST_KEPT = 10**8
-_WORTH_COMPILING = 20_000
 _MOST_DIGITS = 8
-_VERIFIED = 4
+_VERIFIED, _PROBES = 4, 32
 _PROBING_KEY = 0
 
 
@@ -130,7 +129,7 @@ class _Request:
 
     def identity(self) -> dict[str, Any]:
         sources, function = self.drawn.sources, self.model.function
-        probes = np.array([point_at(sources, _PROBING_KEY, k) for k in range(_VERIFIED)])
+        probes = first_points(sources, _PROBING_KEY, _VERIFIED)
         return {
             "the tool": "propagate",
             "the inputs": (sources, probes),
@@ -165,7 +164,7 @@ def _propagate(
         require_memory(
             "The draws", 2 * budget * function.rows, "Make fewer, or leave out keep=True."
         )
-    tiles = model.tiles(function, repays_compiling=budget >= _WORTH_COMPILING)
+    tiles = model.tiles(function, budget, lambda: first_points(drawn.sources, key, _PROBES))
     job = Job(drawn.sources, tiles, key, request.keep)
     _verify(function, job, range(_VERIFIED))
     tangent = Tangent.of(function, drawn.sources)

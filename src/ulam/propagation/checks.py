@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ulam.arrays import Floats
 from ulam.errors import listed
 from ulam.functions.function import Function
 from ulam.propagation.result import Output
@@ -12,9 +13,12 @@ from ulam.propagation.summaries import Marginal, Summary
 from ulam.results.estimate import Estimate
 from ulam.results.level import percent
 from ulam.results.result import Problem
+from ulam.statistics.intervals import NORMAL
 from ulam.statistics.tails import tail_exponent
 
 _TAIL_DRAWS = 100
+# With fewer draws, a Pareto tail can pass for a lognormal one.
+_FEWEST_FOR_A_SHAPE = 30_000
 _FEW_EVENTS = 10
 _HARMLESS_LOSS = 1e-4
 # The linear answer is judged where its faults show, and to a tenth of the deviation.
@@ -22,7 +26,7 @@ _TEST_LEVEL, _LINEAR_TOLERANCE = 0.95, 0.1
 _FEWEST_TO_TEST = 500
 
 
-def _farthest(marginal: Marginal, count: int) -> np.ndarray:
+def _farthest(marginal: Marginal, count: int) -> Floats:
     """The largest distances from the median, from the largest down."""
     tally, median = marginal.tally, marginal.quantiles.at(0.5)
     count = min(count, tally.size // 2)
@@ -41,7 +45,24 @@ def lacks_variance(marginal: Marginal) -> bool:
         return False
     inverse_index = float(tail_exponent(distances[:, None]))
     counts = distances[0] > marginal.sd * math.sqrt(0.005 * size)
-    return bool(counts and inverse_index > 0.39 + 7 / math.sqrt(size))
+    is_heavy = counts and inverse_index > 0.39 + 7 / math.sqrt(size)
+    return bool(is_heavy) and not _is_lognormal(marginal, distances)
+
+
+def _is_lognormal(marginal: Marginal, distances: Floats) -> bool:
+    """Whether the farthest draws lie where a lognormal through the bulk would put them, and reach
+    past most of its variance. Hill's estimate alone cannot tell such a tail from a power's."""
+    size, at = marginal.tally.size, marginal.quantiles.at
+    way = 1 if at(1.0) - at(0.5) > at(0.5) - at(0.0) else -1
+    first, second = way * np.diff([at(NORMAL.cdf(way * score)) for score in range(3)])
+    if size < _FEWEST_FOR_A_SHAPE or not second > first > 0:
+        return False
+    sigma = math.log(second / first)
+    scores = np.array([-NORMAL.inv_cdf((k + 0.5) / size) for k in range(len(distances))])
+    if 2 * sigma > scores[0] - 1:  # The squares have their weight about a score of 2σ.
+        return False
+    excess = np.log(distances / first * math.expm1(sigma) / np.expm1(sigma * scores))
+    return bool(excess.mean() < sigma / math.sqrt(len(distances)) and excess[0] < 1.4 * sigma)
 
 
 def output_problems(outputs: Sequence[Output], summary: Summary) -> Iterator[Problem]:

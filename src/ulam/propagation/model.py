@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import inspect
 import numbers
 import re
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +24,7 @@ from ulam.functions.tiles import TileFunction
 MAX_OUTPUTS = 256
 
 _LONGEST_LABEL, _LONGEST_HEADING = 24, 270
+_WORTH_PREPARING = 20_000
 _ROLE = "the function"
 _NAMED = re.compile(r"\s*([^\W\d]\w*)\s*=(?!=)(.*)", re.DOTALL)
 
@@ -33,11 +36,12 @@ class Model:
     formulas: list[str] | None = None
     loop: _Loop | None = None
 
-    def tiles(self, function: Function, *, repays_compiling: bool) -> TileFunction:
-        """`function` is its own, with or without the graph."""
+    def tiles(self, function: Function, draws: int, probes: Callable[[], Floats]) -> TileFunction:
+        """For this many draws. `function` is its own, with or without the graph."""
+        is_long = draws >= _WORTH_PREPARING
         if function.program is None and self.loop is not None:
-            return TileFunction(self.loop, 1, 1, False)
-        return TileFunction.of(function, repays_compiling=repays_compiling)
+            return TileFunction(self.loop.fastest(probes()) if is_long else self.loop, 1, 1, False)
+        return TileFunction.of(function, repays_compiling=is_long)
 
     @property
     def labels(self) -> list[str]:
@@ -171,19 +175,42 @@ class _Loop:
 
     call: _Unpacked
     general: Function
+    takes_floats: bool = False
+    """Python's own, whose arithmetic is twice as fast as NumPy's. Where they raise, or give a
+    complex power, NumPy's give the inf or NaN that the traced function would."""
 
+    def fastest(self, probes: Floats) -> _Loop:
+        """With Python's floats, if it answers to them just as to NumPy's."""
+        with warnings.catch_warnings(action="error"), contextlib.suppress(Exception):
+            found = list(map(self.call.function, *self._columns(probes).tolist()))
+            if np.array_equal(found, self(probes).ravel(), equal_nan=True):
+                return dataclasses.replace(self, takes_floats=True)
+        return self
+
+    def _columns(self, points: Floats) -> Floats:
+        return points.T[list(self.call.places.values())]
+
+    @np.errstate(all="ignore")
     def __call__(self, points: Floats) -> Floats:
+        columns = self._columns(points)
+        if self.takes_floats:
+            with contextlib.suppress(Exception):
+                found = list(map(self.call.function, *(row.data for row in columns)))
+                if _are_real(found):
+                    return np.fromiter(found, float, len(found))[None, :, None]
         returned: list[Any] = []
         try:
-            with np.errstate(all="ignore"):
-                columns = (points[:, k] for k in self.call.places.values())
-                returned.extend(map(self.call.function, *columns))
+            returned.extend(map(self.call.function, *columns))
         except Exception as error:
             error.add_note(f"Raised by {_ROLE} at {self.general.describe(points[len(returned)])}.")
             raise
-        if all(issubclass(kind, numbers.Real) for kind in set(map(type, returned))):
+        if _are_real(returned):
             return np.array(returned, float)[None, :, None]
         return self.general.real_values(points)[None]
+
+
+def _are_real(values: list[Any]) -> bool:
+    return all(issubclass(kind, numbers.Real) for kind in set(map(type, values)))
 
 
 def _spare_name(inputs: Sequence[str]) -> str:

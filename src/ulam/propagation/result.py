@@ -158,10 +158,8 @@ class Propagation(Result):
             first_order = beside.measurement()
         else:
             first_order = str(linear)
-        ranges = (
-            " to ".join(map(digits.number, ends)) * bool(estimate.error) for ends in intervals
-        )
-        return [value, *ranges, first_order]
+        ranges = [" to ".join(map(digits.number, ends)) for ends in intervals]
+        return [value, *(ranges if estimate.error else ["", ""]), first_order]
 
     def _paragraphs(self) -> list[str]:
         return [*self._budget(), *super()._paragraphs()]

@@ -23,6 +23,7 @@ from ulam.engine.vector import LANES
 from ulam.errors import InputError
 from ulam.functions.function import Function
 from ulam.functions.tiles import TileFunction
+from ulam.propagation.fused import fused_values
 from ulam.propagation.sources import Source, fill_all, point_at
 from ulam.propagation.summaries import Marginal, Summary
 from ulam.statistics.quantiles import Knots
@@ -81,6 +82,9 @@ class Job:
         return Summary(len(block), marginals, joint, kept, undefined_at, overflowed)
 
     def values(self, block: range) -> Floats:
+        recipes = {source.number: recipe for source in self.sources if (recipe := source.recipe)}
+        if self.function.is_compiled and len(recipes) == len(self.sources):
+            return fused_values(self.function, recipes, self.key, block)
         size = sum(len(source.names) for source in self.sources)
         step = min(padded(len(block)), padded(_MOST_INPUT_VALUES // size))
         parts = []
@@ -124,12 +128,8 @@ class Run:
         if calls_python and function.batch is None and scheduler.is_for_long_run:
             self.piece = min(max(1 << (budget // _SLOW_PIECES).bit_length(), BATCH), self.block)
         self.threads_help = not (calls_python or any(s.calls_users_code for s in job.sources))
-        self.scheduler, self.function, self.partial, self.values = (
-            scheduler,
-            function,
-            partial,
-            job.values,
-        )
+        self.scheduler, self.function, self.partial = scheduler, function, partial
+        self.values = job.values  # Always the same object, so that it travels to a worker once.
         first = range(min(budget, self.block))
         if self.threads_help:
             values = job.values(first)

@@ -17,9 +17,9 @@ from ulam.functions.tiles import TileFunction
 from ulam.propagation.linear import Tangent
 from ulam.propagation.sources import fill_all, spans
 
-_FEWEST_WALKS, _CHEAP_WALKS, _MOST_WALKS = 64, 1024, 2**15
+_FEWEST_WALKS, _ENOUGH_WALKS, _MOST_WALKS = 64, 1024, 2**15
 _CHEAP_VALUES, _VALUES_A_BATCH = 2**24, 2**15
-_SLOW_BATCHES = 32
+_SLOW_BATCHES = 16
 # Far beyond the draws of any run, so that these are independent of them.
 _START = 2**60
 
@@ -40,20 +40,16 @@ def variance_shares(
     if len(sources) == 1:
         return np.where(units > 0, 1.0, 0.0)[None]
     steps = len(sources) + 1
-    if function.calls_users_code:
-        wanted = draws // (4 * steps)
-    else:
-        wanted = max(draws // (16 * steps), min(_CHEAP_WALKS, _CHEAP_VALUES // (steps * size)))
+    affordable = draws // 4 if function.calls_users_code else _CHEAP_VALUES // size
+    wanted = max(draws // (16 * steps), min(_ENOUGH_WALKS, affordable // steps))
     walks = min(max(wanted, _FEWEST_WALKS), _MOST_WALKS)
     batch = padded(min(walks, max(_VALUES_A_BATCH // (size * len(units)), _FEWEST_WALKS)))
     if function.calls_users_code:  # Each call may be slow, so the batches are shared out.
         batch = min(batch, padded(max(walks // _SLOW_BATCHES, _FEWEST_WALKS // 2)))
     else:
         scheduler = Scheduler(1, progress=False)
-    job, starts = (
-        functools.partial(_walk, function, tangent, units, key, batch),
-        range(0, walks, batch),
-    )
+    job = functools.partial(_walk, function, tangent, units, key, batch)
+    starts = range(0, walks, batch)
     means = scheduler.collect(job, starts, label="Variance shares", threads_help=False)
     with np.errstate(all="ignore"):
         effects, linear, misfit = np.mean(means, axis=0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -13,8 +13,11 @@ from ulam.arrays import Floats
 from ulam.distributions.base import Distribution
 from ulam.distributions.continuous import Gamma, StudentT
 from ulam.distributions.multivariate import Multivariate, fill_correlated
-from ulam.distributions.recipes import BATCH, UNIFORMS, Stream
+from ulam.distributions.recipes import BATCH, UNIFORMS, Recipe, Stream, padded
 from ulam.engine.accumulators import Moments
+from ulam.engine.linalg import norms
+from ulam.propagation.shapes import Shapes
+from ulam.results.result import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +32,11 @@ class Source:
 
     def fill(self, stream: Stream, rows: Floats) -> None:
         raise NotImplementedError
+
+    @property
+    def recipe(self) -> Recipe | None:
+        """What `fill` runs, if it runs nothing else."""
+        return None
 
     @property
     def centre(self) -> Floats:
@@ -74,6 +82,10 @@ class Marginals(Source):
             law.from_scores(row)
 
     @property
+    def recipe(self) -> Recipe | None:
+        return self.laws[0]._recipe if self.copula_root is None else None
+
+    @property
     def centre(self) -> Floats:
         return np.array([law.mean if math.isfinite(law.mean) else law.median for law in self.laws])
 
@@ -110,6 +122,9 @@ class Elliptical(Source):
             scatter = np.empty(rows.shape[1])
             Gamma(self.freedom / 2, 2 / self.freedom).fill(stream.part(self.root.shape[1]), scatter)
             rows /= np.sqrt(scatter, out=scatter)
+        self._place(rows)
+
+    def _place(self, rows: Floats) -> None:
         rows += self.values[:, None]
         if np.isfinite(self.limits).any():
             np.clip(rows, self.limits[:, :1], self.limits[:, 1:], out=rows)
@@ -133,6 +148,17 @@ class Elliptical(Source):
     @property
     def bounds(self) -> Floats:
         return self.limits
+
+
+@dataclass(frozen=True, eq=False)
+class Reshaped(Elliptical):
+    """Each input is bent to follow its own intervals, as Bates and Watts do with profiles."""
+
+    shapes: Shapes
+
+    def _place(self, rows: Floats) -> None:
+        for row, error, ends in zip(rows, norms(self.root), self.shapes.ends, strict=True):
+            row[:] = np.interp(row / (error or 1.0), self.shapes.deviates, ends)
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,6 +211,19 @@ class Replicates(Source):
         return self._moments.factor
 
 
+@dataclass
+class Drawn:
+    """The inputs that a function uses, and what the result should say about them."""
+
+    sources: list[Source] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        return [name for source in self.sources for name in source.names]
+
+
 def spans(sources: Sequence[Source]) -> list[slice]:
     """Each one's rows, when they are stacked."""
     stops = np.cumsum([len(source.names) for source in sources]).tolist()
@@ -197,6 +236,13 @@ def fill_all(sources: Sequence[Source], key: int, start: int, points: Floats) ->
     for source in sources:
         source.fill(Stream(key, source.number, start), points[row : row + len(source.names)])
         row += len(source.names)
+
+
+def first_points(sources: Sequence[Source], key: int, count: int) -> Floats:
+    """Of shape (count, inputs)."""
+    points = np.empty((sum(len(source.names) for source in sources), padded(count)))
+    fill_all(sources, key, 0, points)
+    return points.T[:count].copy()
 
 
 def point_at(sources: Sequence[Source], key: int, index: int) -> Floats:
