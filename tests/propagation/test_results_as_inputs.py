@@ -95,6 +95,20 @@ def test_a_profile_keeps_its_correlations(decay):
     assert result.correlation[1, 2] < -0.6
 
 
+@pytest.mark.filterwarnings("ignore::ulam.UnreliableResultWarning")
+@pytest.mark.parametrize("start", [0, 2000, 1.7e9])
+def test_a_profile_gives_the_curve_or_a_problem(start):
+    u = np.linspace(0, 6, 15)
+    y = 1 + 3 * np.exp(-u / 1.5) + np.random.default_rng(3).normal(0, 0.2, 15)
+    table, middle = {"x": start + u, "u": u, "y": y}, f"a + b*{start + 3} + 3*exp(-3/tau)"
+    profile = ulam.fit("y ~ a + b*x + 3*exp(-u/tau)", table, derive={"m": middle}).profile()
+    found = propagate(middle, profile)
+    assert [problem.code for problem in found.problems] == ["rounding"] * (start > 1e6)
+    if not found.problems:
+        assert 0.9 < np.ptp(found.interval()) / np.ptp(profile["m"].interval()) < 1.5
+        assert "approximation" in found.notes[0]
+
+
 def test_predictions_are_jointly_students():
     fit = ulam.fit("log10(v) ~ a + b*m", HUBBLE)
     slope = propagate("(q - p)*1e6", {("p", "q"): fit.predict([17, 17 + 1e-6])})

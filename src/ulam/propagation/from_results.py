@@ -9,7 +9,7 @@ from ulam.arrays import Floats
 from ulam.distributions.base import Distribution
 from ulam.distributions.continuous import Normal, StudentT
 from ulam.distributions.discrete import Discrete
-from ulam.engine.linalg import norms
+from ulam.engine.linalg import norms, product
 from ulam.errors import InputError, listed
 from ulam.propagation.result import Output
 from ulam.propagation.shapes import Shapes, widened
@@ -23,6 +23,8 @@ from ulam.statistics.quantiles import Quantiles
 
 _MOST_QUANTILES = 2**16
 _LEVEL_WITH_ENDS = 0.95
+# Intervals that were found numerically cannot place a ridge narrower than this angle.
+_NARROW_RIDGE = 1e-4
 _NO_BOUNDS = (-math.inf, math.inf)
 
 
@@ -73,6 +75,12 @@ def source_of(whole: Result, places: Mapping[str, int], number: int, drawn: Draw
         drawn.problems += _open_ends(dict(zip(names, estimates, strict=True)))
         shapes = Shapes.of(estimates)
         factor *= shapes.scale_over(norms(factor))
+        if rows[1:] and shapes.are_lopsided:
+            drawn.notes.append(
+                f"The joint law of {listed(names)} is an approximation from their separate "
+                "intervals. A bootstrap or a posterior has it whole."
+            )
+        drawn.problems += _blurred(names, values, factor, shapes)
         return Reshaped(names, number, values, factor, shapes.dof, shapes.ends[:, [0, -1]], shapes)
     if (dof := min(rule.dof for rule in rules)) < math.inf:
         drawn.notes.append(
@@ -125,3 +133,24 @@ def _open_ends(estimates: Mapping[str, Estimate]) -> Iterator[Problem]:
             "so its draws stop short.",
             "Quote only an interval at a lower level, or bound the input.",
         )
+
+
+def _blurred(
+    names: Sequence[str], values: Floats, factor: Floats, shapes: Shapes
+) -> Iterator[Problem]:
+    """If two inputs move almost as one, and their shapes differ by more than they do."""
+    errors = norms(factor)[:, None]
+    units = np.where(errors > 0, errors, 1.0)
+    directions, bends = factor / units, (shapes.ends - values[:, None]) / units
+    cosines = np.triu(product(directions, directions.T), 1)
+    for i, j in np.argwhere(abs(cosines) > 1 - _NARROW_RIDGE**2 / 2):
+        way = int(np.sign(cosines[i, j]))
+        gap = np.median(abs(bends[i] - way * bends[j, ::way]))
+        if gap > max(norms(directions[i] - way * directions[j]), 1e-11):
+            yield Problem(
+                "rounding",
+                f"{names[i]} and {names[j]} are so tightly correlated that their separate "
+                "intervals lose the error of a combination of them.",
+                "Pass the fit itself or its bootstrap, or measure x from the middle of the data.",
+            )
+            return

@@ -39,6 +39,12 @@ class Shapes(NamedTuple):
         deviates = np.array([student_multiple(level, dof) for level in _LEVELS])
         return cls(dof, np.append(-deviates[::-1], deviates), ends)
 
+    @property
+    def are_lopsided(self) -> bool:
+        """Whether the two sides of any differ by a tenth, at two deviations."""
+        low, middle, high = np.array([np.interp([-2, 0, 2], self.deviates, e) for e in self.ends]).T
+        return bool((abs(high + low - 2 * middle) > (high - low) / 20).any())
+
     def scale_over(self, errors: Floats) -> float:
         """The typical ratio of Student's scale to the estimates' own errors."""
         widths = np.array([np.ptp(np.interp([-1, 1], self.deviates, row)) for row in self.ends])
