@@ -127,7 +127,7 @@ def test_a_clock_neither_hides_memory_nor_feigns_it():
         == []
     )
     assert codes(ulam.jackknife({"t": t % 20, "v": white["v"]}, "corr")) == []
-    assert codes(ulam.fit("a + b*x", t, autoregressive(1)).compare(rng=1)) == ["serial-dependence"]
+    assert codes(ulam.fit("a + b*x", t, autoregressive(1)).jackknife()) == ["serial-dependence"]
 
 
 def test_strata_of_two_rows_keep_their_error():
