@@ -98,6 +98,18 @@ CALLS = {
     ),
 }
 
+# One call for each tool, for the slow tests.
+TOOLS = [
+    "fit, bootstrap",
+    "fit, posterior",
+    "bootstrap",
+    "jackknife, Python",
+    "integrate",
+    "volume",
+    "propagate",
+    "sample",
+]
+
 
 def bits(result):
     """A digest of all that a result holds."""

@@ -1,6 +1,7 @@
 import dataclasses
 import errno
 import functools
+import itertools
 import math
 import os
 import threading
@@ -272,6 +273,20 @@ def test_a_run_that_gave_up_its_graph_on_the_way_is_resumed_and_guarded(path, ad
     with pytest.raises(InputError, match="'height'"):
         with_rare_branch(3.0)(checkpoint=path)
     assert bits(with_rare_branch(2.0)(checkpoint=path)) == bits(whole)
+
+
+def test_a_function_that_changes_directory_does_not_move_the_checkpoint(path, monkeypatch):
+    monkeypatch.chdir(path.parent)
+    (scratch := path.with_name("scratch")).mkdir()
+    calls = itertools.count()
+
+    def wandering(x):
+        if next(calls) == 500:
+            os.chdir(scratch)
+        return math.sin(x[0])
+
+    result = integral(wandering)(checkpoint=path.name)
+    assert (ulam.load(path).value, list(scratch.iterdir())) == (result.value, [])
 
 
 def test_a_noisy_function_can_be_resumed(path, advances):

@@ -15,6 +15,10 @@ FUNCTION = "\ndef f(x):\n    return math.sin(x[0]) if x[0] < 0.99999 else "
 CHANGES = {
     "frozen law": ("import scipy.stats; law = scipy.stats.norm(@)", "law.mean()"),
     "spline": ("import scipy.interpolate as i; s = i.CubicSpline([0, 1, 2], [0, 1, @])", "s(2)"),
+    "FITPACK spline": (
+        "import scipy.interpolate as i; s = i.UnivariateSpline(range(99), [@] * 99)",
+        "s(2)",
+    ),
     "function attribute": ("def g(): pass\ng.k = @", "g.k"),
     "special method": ("class A:\n def __getitem__(_, k): return @\na = A()", "a[0]"),
     "constructor": ("class A:\n def __init__(self): self.k = @", "A().k"),

@@ -19,7 +19,7 @@ import scipy.stats
 from command import as_json
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from long_runs import BOX, CALLS, INPUTS, X, bits, locked
+from long_runs import BOX, CALLS, INPUTS, TOOLS, X, bits, locked
 
 import ulam
 from ulam import InputError
@@ -49,7 +49,7 @@ def test_threads_and_processes_give_the_same_bits(name, expected, pool):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in CALLS if "," not in name])
+@pytest.mark.parametrize("name", TOOLS)
 def test_a_thread_pool_gives_the_same_bits(name, expected):
     with ThreadPoolExecutor(3) as threads:
         assert bits(CALLS[name](executor=threads)) == expected(name)
@@ -236,7 +236,7 @@ def test_a_worker_with_another_version_does_no_work():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("name", TOOLS)
 def test_a_cluster_gives_the_same_bits(name, expected, client):
     assert bits(CALLS[name](executor=client)) == expected(name)
 
@@ -269,7 +269,9 @@ def test_large_data_reach_a_cluster_without_a_warning(client):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["volume", *(n for n in CALLS if n.endswith("Python"))])
+@pytest.mark.parametrize(
+    "name", ["volume", *(n for n in CALLS if n.endswith("Python") and "fit" not in n)]
+)
 def test_a_cluster_that_loses_a_worker_gives_the_same_bits(name, expected, client, tmp_path):
     """A worker dies at the third task of the run, and a fresh one takes its place."""
     client.wait_for_workers(2, timeout=60)

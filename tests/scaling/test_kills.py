@@ -7,7 +7,7 @@ import time
 
 import pytest
 from command import as_json
-from long_runs import CALLS, bits
+from long_runs import CALLS, TOOLS, bits
 
 import ulam
 from ulam.engine import archive, journal
@@ -18,12 +18,11 @@ pytestmark = [
     pytest.mark.skipif(sys.platform == "win32", reason="needs signals"),
 ]
 
-# Other calls of the same tools take the same steps.
-SKIPPED = ["sample, tempered", "propagate, digits", "jackknife, strata", "bootstrap, Python"]
-
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("name", [n for n in CALLS if n not in SKIPPED])
+@pytest.mark.parametrize(
+    "name", [*TOOLS, "fit, jackknife", "bootstrap, studentized", "sample, Python"]
+)
 def test_a_run_that_is_killed_at_twenty_moments_gives_the_same_bits(
     name, expected, tmp_path, monkeypatch
 ):

@@ -32,7 +32,8 @@ def run_with_checkpoint(
     `subjects` gives all that the answer depends on, by the names that a message should use.
     `sections` gives those of a saved result, from the result so far and whether it is final.
     """
-    given, path, seed = path, as_path(path), choose_seed(rng)
+    # In full, since the user's function may change the working directory.
+    path, seed = as_path(path).absolute(), choose_seed(rng)
     with _held(path):
         # What a few calls of the function change is its working state, and not its data.
         identity = _agreeing(fingerprints(subjects()), fingerprints(watched := subjects()))
@@ -60,7 +61,7 @@ def run_with_checkpoint(
 
         journal = Journal(records, save)
         if not was_final:
-            require_writable(given)
+            require_writable(path)
         try:
             result = run(seed, journal)
         except BaseException:

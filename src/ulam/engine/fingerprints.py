@@ -164,6 +164,8 @@ class _Walk:
         library, held = module.partition(".")[0], _attributes(value)
         if library not in _NUMERICAL:
             held = {n: v for n, v in held.items() if isinstance(v, np.ndarray | types.FunctionType)}
+        if module.startswith("scipy.interpolate"):
+            held.pop("_data", None)  # FITPACK's work space, which is partly uninitialised.
         # A generator that was given no seed starts elsewhere in each process.
         if not (is_users(module) or module.startswith("numpy.random")):
             self.apart(path + _PART, held)
