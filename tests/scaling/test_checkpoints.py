@@ -289,12 +289,14 @@ def test_a_function_that_changes_directory_does_not_move_the_checkpoint(path, mo
     assert (ulam.load(path).value, list(scratch.iterdir())) == (result.value, [])
 
 
-def test_a_noisy_function_can_be_resumed(path, advances):
-    noise = np.random.default_rng(0)
-    call = propagation(lambda a: a + noise.normal(), n=20_000)
-    advances.interrupt(call, 200, checkpoint=path)
-    assert call(checkpoint=path).error == pytest.approx(1.005, rel=0.03)
-    assert advances.count < 200
+def test_a_noisy_function_is_resumed_without_repeating_its_noise(path, advances):
+    def call(**options):
+        noise = np.random.default_rng(0)
+        return propagation(lambda a: 0 * a + noise.normal(), n=2000)(keep=True, **options)
+
+    advances.interrupt(call, 70, checkpoint=path)
+    assert len(np.unique(call(checkpoint=path).draws)) == 2000
+    assert advances.count < 70
 
 
 def test_a_checkpoint_holds_none_of_a_functions_text(path):

@@ -21,7 +21,15 @@ pytestmark = [
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize(
-    "name", [*TOOLS, "fit, jackknife", "bootstrap, studentized", "sample, Python"]
+    "name",
+    [
+        *TOOLS,
+        "fit, jackknife",
+        "fit, Python",
+        "fit, coverage",
+        "bootstrap, studentized",
+        "sample, Python",
+    ],
 )
 def test_a_run_that_is_killed_at_twenty_moments_gives_the_same_bits(
     name, expected, tmp_path, monkeypatch

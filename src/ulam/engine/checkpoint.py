@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 from ulam.engine import archive
 from ulam.engine.files import FilePath, as_path, require_writable
-from ulam.engine.fingerprints import describe, fingerprints
+from ulam.engine.fingerprints import describe, fingerprints, objects_in
 from ulam.engine.journal import Journal, Record, RunError
 from ulam.engine.seeds import Rng, choose_seed
+from ulam.engine.users_noise import Generators, is_generator
 from ulam.errors import InputError
 from ulam.version import __version__
 
@@ -62,6 +63,10 @@ def run_with_checkpoint(
         journal = Journal(records, save)
         if not was_final:
             require_writable(path)
+        if records and not was_final:
+            generators = Generators(filter(is_generator, objects_in(watched)))
+            subjects()  # It calls the function, which shows which of them it draws from.
+            generators.reseed_those_used()
         try:
             result = run(seed, journal)
         except BaseException:

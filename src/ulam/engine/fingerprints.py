@@ -37,9 +37,14 @@ _REDUCIBLE = ("builtins", "operator", "functools")
 
 def fingerprints(subjects: Mapping[str, Any]) -> dict[str, str]:
     """A digest for each subject and each of its parts, by path."""
-    walk = _Walk()
-    walk.apart("", subjects)
+    (walk := _Walk()).apart("", subjects)
     return walk.found
+
+
+def objects_in(subjects: Mapping[str, Any]) -> list[object]:
+    """All that their digests take in, apart from plain values."""
+    (walk := _Walk()).apart("", subjects)
+    return [value for value, _ in walk.seen.values()]
 
 
 def describe(path: str, digest: str) -> str:

@@ -4,7 +4,6 @@ import functools
 import importlib
 import io
 import pickle
-import random
 import sys
 import threading
 import types
@@ -18,9 +17,9 @@ import numpy as np
 from ulam.engine.journal import RunError
 from ulam.engine.locks import fork_safe
 from ulam.engine.users_code import is_users
+from ulam.engine.users_noise import is_generator
 from ulam.version import __version__
 
-RandomSource: TypeAlias = np.random.BitGenerator | random.Random
 _Code: TypeAlias = types.ModuleType | types.FunctionType | type
 
 _CACHED_FUNCTION = type(functools.cache(abs))
@@ -45,7 +44,7 @@ class Parcel(NamedTuple):
                 "inside the function, or as a variable of a module that the workers can import."
             ) from error
 
-    def opened(self) -> tuple[Callable[[Any], Any], list[RandomSource]]:
+    def opened(self) -> tuple[Callable[[Any], Any], list[Any]]:
         """The job, and the random generators that it holds."""
         unpickler = pickle.Unpickler(io.BytesIO(self.contents or b""))
         return unpickler.load(), unpickler.load()
@@ -71,7 +70,7 @@ class _JobPickler(_Pickler):
         self.file = io.BytesIO()
         super().__init__(self.file)
         self.registered: list[types.ModuleType] = []
-        self.generators: list[RandomSource] = []
+        self.generators: list[Any] = []
         self.homes: dict[int, tuple[str, str]] = {}
         """The module and name of each of their variables, by its id."""
 
@@ -89,7 +88,7 @@ class _JobPickler(_Pickler):
             self._register(obj.__name__ if isinstance(obj, types.ModuleType) else obj.__module__)
         elif type(obj) is _CACHED_FUNCTION and is_users(obj.__module__):
             return _cached, (obj.__wrapped__, obj.cache_parameters())
-        elif isinstance(obj, RandomSource):
+        elif is_generator(obj):
             self.generators.append(obj)
         elif id(obj) in self.homes and _is_handle(obj):
             return _imported, self.homes[id(obj)]

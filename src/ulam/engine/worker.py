@@ -2,7 +2,6 @@
 
 import os
 import pickle
-import random
 import threading
 import time
 import traceback
@@ -11,9 +10,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ulam.engine.parcels import Parcel, RandomSource, dumps
+from ulam.engine.parcels import Parcel, dumps
+from ulam.engine.users_noise import Generators
 from ulam.version import __version__
 
 _JOBS_KEPT = 4
@@ -30,27 +28,7 @@ class Reply(NamedTuple):
 class _Job:
     def __init__(self, parcel: Parcel) -> None:
         self.run, held = parcel.opened()
-        self.lock = threading.Lock()
-        shared = [np.random.get_bit_generator(), random.random.__self__]  # type: ignore[attr-defined]
-        self.unused = {generator: _state(generator) for generator in [*held, *shared]}
-
-    def reseed_those_used(self) -> bool:
-        """Workers start with copies of one generator. If the user's function drew from those, they
-        would all repeat one noise, and the error would come out too small."""
-        used = [generator for generator, state in self.unused.items() if _state(generator) != state]
-        for generator in used:
-            del self.unused[generator]
-            if isinstance(generator, random.Random):
-                generator.seed()
-            else:
-                generator.state = type(generator)().state
-        return bool(used)
-
-
-def _state(generator: RandomSource) -> Any:
-    if isinstance(generator, random.Random):
-        return generator.getstate()
-    return pickle.dumps(generator.state)
+        self.generators, self.lock = Generators(held), threading.Lock()
 
 
 @dataclass
@@ -89,7 +67,7 @@ def run_blocks(parcel: Parcel, blocks: bytes, is_thread_safe: bool) -> Reply:
         with nullcontext() if is_thread_safe else job.lock:
             start = time.perf_counter()
             summaries.extend(map(job.run, pickle.loads(blocks)))
-            while not is_thread_safe and job.reseed_those_used():
+            while not is_thread_safe and job.generators.reseed_those_used():
                 summaries.clear()
                 summaries.extend(map(job.run, pickle.loads(blocks)))
             seconds = time.perf_counter() - start
