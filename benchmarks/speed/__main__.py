@@ -4,6 +4,7 @@ import sys
 
 from benchmarks.speed import (
     chains,
+    fit_errors,
     fits,
     integrals,
     latency,
@@ -18,7 +19,7 @@ from benchmarks.speed import (
 
 def main():
     print("| Work | Measured | Target | |\n|---|---|---|---|")
-    tools = fits, statistics, integrals, variates, chains, sampling
+    tools = fits, fit_errors, statistics, integrals, variates, chains, sampling
     for module in (*tools, operations, tables, scaling, latency):
         for row in module.rows():
             if not sys.argv[1:] or any(word in row.name for word in sys.argv[1:]):

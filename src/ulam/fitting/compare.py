@@ -14,12 +14,12 @@ from ulam.errors import InputError, listed, require_choice
 from ulam.fitting.checks import CHI2_ALARM
 from ulam.fitting.counts import Counts
 from ulam.fitting.jackknife import jackknife_fit
-from ulam.fitting.of_fit import OfFit
+from ulam.fitting.of_fit import FIT_TITLE, OfFit
 from ulam.fitting.prediction import Spread
 from ulam.fitting.profile import profile_fit
 from ulam.fitting.result import POSTERIOR_ESS, Fit
 from ulam.results.comparison import Comparison
-from ulam.results.result import Result
+from ulam.results.result import Figures, Result
 
 
 class Settings(NamedTuple):
@@ -69,6 +69,10 @@ _MERITS = {
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class FitComparison(OfFit, Comparison):
     """A fit's kinds of error side by side. It predicts by the recommended one."""
+
+    def figures(self) -> Figures:
+        first, *others = super().figures().items()
+        return dict([first, (FIT_TITLE, self.plot_fit), *others])
 
     def spread(self) -> Spread:
         best = self.methods[self.recommended]
