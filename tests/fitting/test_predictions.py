@@ -223,3 +223,13 @@ def test_a_power_law_is_drawn_on_logarithmic_axes_with_all_its_bars():
     top, _ = ulam.fit("y ~ a*x^b", x, x**0.7, sigma=0.4 * x**0.7).plot().axes
     assert (top.get_xscale(), top.get_yscale()) == ("log", "log")
     assert top.get_ylim()[1] > 1.4 * 1e3**0.7
+
+
+def test_a_checkpoint_knows_a_derived_quantity_by_more_than_its_value(tmp_path):
+    def run(cap):
+        fit = ulam.fit(line, X, Y, derive={"c": f"min(b, {cap})"})
+        return fit.bootstrap(99, checkpoint=tmp_path / "run.ulam")
+
+    assert run(2.0).seed == run(2.0).seed
+    with pytest.raises(ulam.InputError, match="differs in derive"):
+        run(2.1)

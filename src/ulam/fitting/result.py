@@ -332,6 +332,9 @@ class Fit(OfFit):
                 "the noise": type(fitted.experiment.noise).__name__,
                 **identity_of(fitted.curve, fitted.point[None]),
                 "the best fit": (self.names, self.values, self.errors),
+                "derive": [
+                    identity_of(f, fitted.point[None]) for f in fitted.quantities.derived.values()
+                ],
                 "the bounds": (parameters.low, parameters.high),
                 "level": self.level,
                 **options,
