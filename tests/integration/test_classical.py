@@ -152,3 +152,24 @@ def test_plots(condition):
     assert sum(len(dots.get_offsets()) for dots in figure.axes[2].collections) == 1000
     assert figure.axes[0].lines[0].get_xdata()[-1] == 1000
     pyplot.close(figure)
+
+
+def test_the_heading_names_the_integrand():
+    assert ulam.integrate("x*y", SQUARE, atol=1).heading == ["Integral of x*y, over x and y."]
+    assert ulam.integrate(np.sin, (0, 1)).heading == ["Integral of sin, over x."]
+    assert ulam.volume(lambda x: x[0] < 0, SQUARE).heading == ["Volume over x and y."]
+
+
+def test_only_a_function_of_one_point_is_called_slow():
+    def f(x):
+        return np.asarray(x, float)[0]
+
+    assert "slow" in ulam.integrate(f, [(0, 1)]).notes[0]
+    assert ulam.integrate(f, [(0, 1)], vectorized=True).notes == []
+
+
+def test_a_graph_too_large_to_compile_runs_through_numpy():
+    result = ulam.integrate(lambda x: sum(np.exp(-k * x) for k in range(1, 801)), (0, 1), rng=1)
+    assert "too many to compile" in result.notes[0]
+    exact = sum(-math.expm1(-k) / k for k in range(1, 801))
+    assert result.value == pytest.approx(exact, abs=5 * result.error)

@@ -44,7 +44,7 @@ def to_normals(first: Lanes, second: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @in_kernels
-def _take_index(word: Lanes, size: Lanes) -> tuple[Lanes, Lanes]:
+def take_index(word: Lanes, size: Lanes) -> tuple[Lanes, Lanes]:
     """An index below `size` (< 2³²), and the word that is left to take another from.
 
     The word is a binary fraction; times `size`, its whole part is the index and its fraction the
@@ -72,6 +72,6 @@ def fill_indices(out: Lanes, wanted: int, size: int, key: int, streams: Lanes, s
     for turn in range(per_word):
         indices = out[2 * pairs * turn :]
         for k in range(2 * pairs):
-            index, words[k] = _take_index(words[k], size)
+            index, words[k] = take_index(words[k], size)
             indices[k] = index
     return count

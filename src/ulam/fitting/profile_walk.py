@@ -82,7 +82,7 @@ class _Pulled(LeastSquares):
         self._compiled = None
         program = self.function.with_derivatives
         is_short = len(self.y) <= _ROWS_THAT_HIDE_NUMPY
-        if program and is_short and len(program.nodes) > _LARGE_GRAPH and not program.uncompiled:
+        if program and is_short and len(program.nodes) > _LARGE_GRAPH and program.can_compile:
             from ulam.functions.tiles import AtOnePoint  # Only now is Numba needed.
 
             self._compiled = AtOnePoint(program, len(self.low))

@@ -143,7 +143,7 @@ def _tile_function(solution: Solution, count: int, simulated: bool) -> TileFunct
     if program is not None:
         work = count * (rows + _NUMPY_CALL_IN_ROWS) * max(1, len(program.nodes) / _USUAL_NODES)
         repays = work > _ROWS_THAT_REPAY_COMPILING
-        return TileFunction(program, 1 + size, rows, repays and not program.uncompiled)
+        return TileFunction(program, 1 + size, rows, repays and program.can_compile)
     if not problem.differences.steps.any():
         problem.differences(solution.optimum.point)
     differences = problem.differences.frozen()

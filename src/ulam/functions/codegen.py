@@ -6,8 +6,10 @@ user's text, numbers or lengths goes into the code: they arrive through the fram
 """
 
 import contextlib
-from collections import defaultdict
-from collections.abc import Iterator
+import itertools
+import sys
+from collections import ChainMap, defaultdict
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +33,8 @@ The first three are addresses. The inputs have shape (groups, size, LANES), and 
 class Compiled(NamedTuple):
     address: int
     frame: Any
-    """The constants' addresses, then the scratch arrays' addresses, then the lengths."""
+    """The constants (a number itself, or an array's address), then the scratch arrays' addresses,
+    then the lengths."""
     scratch: list[Any]
 
 
@@ -39,21 +42,14 @@ def compile_program(program: Program) -> Compiled:
     """The program's code, with a frame that one thread at a time may use."""
     name = f"ulam_{program.fingerprint}"
     address = compile_function(name, lambda module: _Writer(program, module, name).write())
-    scratch = [empty_lanes(program.nodes[k].length or 1) for k in _stored_nodes(program)]
-    addresses = [array.ctypes.data for array in (*program.constants, *scratch)]
-    return Compiled(address, np.array([*addresses, *program.lengths], np.int64), scratch)
+    scratch = [empty_lanes(program.nodes[k].length or 1) for k in program.stored]
+    constants = [c.ctypes.data if c.ndim else _bits(c) for c in program.constants]
+    frame = [*constants, *(array.ctypes.data for array in scratch), *program.lengths]
+    return Compiled(address, np.array(frame, np.int64), scratch)
 
 
-def _stored_nodes(program: Program) -> list[int]:
-    nodes = program.nodes
-    stored = {
-        k
-        for k, node in enumerate(nodes)
-        if node.op in ("concatenate", "cumsum", "matvec", "scatter")
-    }
-    stored |= {node.args[0] for node in nodes if node.op == "take"}
-    stored |= {node.args[1] for node in nodes if node.op == "matvec"}
-    return sorted(k for k in stored if nodes[k].args)
+def _bits(number: Any) -> int:
+    return int.from_bytes(number.tobytes(), sys.byteorder, signed=True)
 
 
 class _Writer:
@@ -63,9 +59,10 @@ class _Writer:
         frame, *self.arguments = function.args
         self.inputs: ir.Value = None
         self.program, self.nodes = program, program.nodes
-        entries = (self._read(frame, INDEX(slot), INDEX) for slot in range(2**31))
-        self.constants = [next(entries) for _ in program.constants]
-        self.scratch = {position: next(entries) for position in _stored_nodes(program)}
+        slots = (self.builder.add(frame, INDEX(8 * slot)) for slot in itertools.count())
+        entries = (self._read(slot, INDEX(0), INDEX) for slot in slots)
+        self.constants = [next(entries if c.ndim else slots) for c in program.constants]
+        self.scratch = {position: next(entries) for position in program.stored}
         self.lengths = {length: next(entries) for length in program.lengths}
         self.scalars: dict[int, Vector] = {}
         self.finished: set[int] = set()
@@ -162,20 +159,20 @@ class _Writer:
 
     def _entries(self, positions: list[int], index: ir.Value) -> list[Vector]:
         """Each node's entry at `index`, computing all that they need once."""
-        values = dict(self.scalars)
-        needed = set(positions)
-        for position in range(max(positions), -1, -1):
-            node = self.nodes[position]
-            if position in needed and node.is_elementwise and not self._in_memory(position):
-                needed.update(node.args if node.length else ())
-        for position in sorted(needed - values.keys()):
+        values, needed, pending = ChainMap[int, Vector]({}, self.scalars), set(), list(positions)
+        while pending:
+            if (position := pending.pop()) not in needed and position not in values:
+                needed.add(position)
+                if self.nodes[position].is_elementwise and not self._in_memory(position):
+                    pending += self.nodes[position].args
+        for position in sorted(needed):
             values[position] = self._compute(position, index, values)
         return [values[position] for position in positions]
 
     def _in_memory(self, position: int) -> bool:
         return position in self.scratch and position in self.finished
 
-    def _compute(self, position: int, index: ir.Value, values: dict[int, Vector]) -> Vector:
+    def _compute(self, position: int, index: ir.Value, values: Mapping[int, Vector]) -> Vector:
         builder, node = self.builder, self.nodes[position]
         if self._in_memory(position):
             return Vector(builder, self._read(self.scratch[position], index, REALS))
@@ -194,7 +191,7 @@ class _Writer:
                 return broadcast(builder, self._read(address, index, REALS.element))
             case "take":
                 indices = self.constants[self.nodes[node.args[1]].attribute]
-                return self._compute(node.args[0], self._read(indices, index, INDEX), {})
+                return self._entries([node.args[0]], self._read(indices, index, INDEX))[0]
             case "matvec":
                 return self._row_product(node.args[0], node.args[1], index)
         return OPERATIONS[node.op].compiled(*(values[arg] for arg in node.args))

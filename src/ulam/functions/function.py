@@ -65,6 +65,11 @@ class Function:
         if program is not None and program.uncompiled:
             name = program.uncompiled[0]
             return [f"{role} runs through NumPy, which is slower: {name} has no compiled form."]
+        if program is not None and not program.can_compile:
+            return [
+                f"{role} runs through NumPy, which is slower: its {len(program.nodes):,} "
+                "operations are too many to compile. Use whole arrays in place of loops."
+            ]
         return []
 
     @functools.cached_property

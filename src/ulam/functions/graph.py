@@ -21,6 +21,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import marshal
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -28,12 +29,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ulam.functions.operations import OPERATIONS
+from ulam.functions.operations import FUNCTION_NAMES, OPERATIONS, REDUCTIONS
 
 MAX_NODES = 100_000
 # Each use of an array keeps a copy. Past this many numbers, only so many copies are allowed.
 MAX_CAPTURED, MAX_COPIES = 2**27, 32
 OPAQUE_OPS = ("ufunc", "quantile")
+# In additions. A function such as exp is written out in full each time, and a sum is a loop.
+MAX_COMPILING_WORK = 12_000
+_COMPILING_WORK = {**dict.fromkeys(FUNCTION_NAMES, 20), **dict.fromkeys(REDUCTIONS, 5)}
+_COMPILING_WORK |= dict.fromkeys(("absolute", "sqrt", "maximum", "minimum", "where"), 1)
+_MADE_WHOLE = ("concatenate", "cumsum", "matvec", "scatter")
 
 
 class Untraceable(Exception):
@@ -100,7 +106,7 @@ class Graph:
             if op == "constant":
                 constants.append(self.constants[attribute])
                 attribute = len(constants) - 1
-            nodes.append(Node(op, tuple([moved[arg] for arg in args]), length, attribute))
+            nodes.append(Node(op, tuple(map(moved.__getitem__, args)), length, attribute))
         new_guard = None if guard is None else moved[guard]
         return Program(nodes, constants, [moved[output] for output in outputs], new_guard, rows)
 
@@ -139,6 +145,30 @@ class Program:
         return [getattr(node.attribute, "__name__", node.op) for node in opaque]
 
     @functools.cached_property
+    def can_compile(self) -> bool:
+        """Whether it has a compiled form, which takes at most some seconds to make."""
+        work = sum([_COMPILING_WORK.get(node.op, 1) for node in self.nodes])
+        return work <= MAX_COMPILING_WORK and not self.uncompiled
+
+    @functools.cached_property
+    def stored(self) -> list[int]:
+        """The arrays that compiled code keeps in memory, since it cannot make them as it goes."""
+        nodes = self.nodes
+        stored = {k for k, node in enumerate(nodes) if node.op in _MADE_WHOLE}
+        stored |= {node.args[1] for node in nodes if node.op == "matvec"}
+        picked = {node.args[0] for node in nodes if node.op == "take"}
+        stored |= {k for k in picked if not self._is_light(k)}
+        return sorted(k for k in stored if nodes[k].args)
+
+    def _is_light(self, position: int, depth: int = 2) -> bool:
+        """Whether an entry costs no more to work out again than to store, as in a + b·x."""
+        op, args, length, _ = self.nodes[position]
+        if length is None or not args:
+            return True
+        is_cheap = depth > 0 and op in ("add", "subtract", "multiply")
+        return is_cheap and all(self._is_light(arg, depth - 1) for arg in args)
+
+    @functools.cached_property
     def spent(self) -> list[list[int]]:
         """For each node, those whose values nothing needs after it."""
         last_uses = {arg: k for k, node in enumerate(self.nodes) for arg in node.args}
@@ -157,8 +187,9 @@ class Program:
         """A hash of the structure, blind to the constants' values and the arrays' lengths."""
         slots = {length: slot for slot, length in enumerate(self.lengths)}
         structure = [
-            (*node[:2], slots.get(node.length or 0), node.attribute) for node in self.nodes
+            (op, args, slots.get(length or 0), repr(attribute) if op == "ufunc" else attribute)
+            for op, args, length, attribute in self.nodes
         ]
-        return hashlib.sha256(
-            repr((structure, self.outputs, self.guard, self.rows > 1)).encode()
-        ).hexdigest()
+        # Version 2 writes equal values alike, whether or not they are one object.
+        written = marshal.dumps((structure, self.outputs, self.guard, self.rows > 1), 2)
+        return hashlib.sha256(written).hexdigest()

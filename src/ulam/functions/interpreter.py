@@ -52,6 +52,9 @@ def evaluate(
 def agrees(program: Program, points: Floats, expected: Floats) -> bool:
     """Whether the first output has the expected values, to rounding."""
     outputs = evaluate(program, points, guarded=False)[0]
+    with np.errstate(all="ignore"):  # The bound is never less than this, and costs far more.
+        if (np.abs(outputs - expected) < _ROUNDING_ALLOWANCE * _EPSILON * np.abs(outputs)).all():
+            return True
     for point, real, found in zip(points, expected, outputs, strict=True):
         differs = real != found
         if differs.any() and (differs := differs & ~(np.isnan(real) & np.isnan(found))).any():

@@ -39,7 +39,7 @@ class _OfFormulas:
         variables = {**self.constants, **dict(zip(self.names, point, strict=True))}
         values = [formula.evaluate(variables) for formula in self.formulas]
         if isinstance(point, np.ndarray):
-            return np.array([np.broadcast_to(value, point.shape[1:]) for value in values])
+            return np.array([np.full(point.shape[1:], value) for value in values])
         return values if values[1:] else values[0]
 
 
@@ -67,10 +67,13 @@ def function_of_point(
     if not callable(given):
         raise InputError(f"{role.capitalize()} must be a formula or a function, not {given!r}.")
     args = args if isinstance(args, tuple) else (args,)
-    _require_one_point(given, args, role)
     real = _WithArguments(given, args, takes_scalar)
     function = Function(real, names, 1, role)
-    returned = function.at(probe[:, None] if vectorized else probe, probe)
+    try:
+        returned = function.at(probe[:, None] if vectorized else probe, probe)
+    except TypeError:
+        _require_one_point(given, args, role)
+        raise
     function = dataclasses.replace(function, rows=max(np.size(np.array(returned, object)), 1))
     source = getattr(given, "py_func", given)  # Numba keeps the Python function that it compiled.
     if vectorized:

@@ -73,8 +73,8 @@ class TileFunction:
         """For a function's values alone."""
         if function.program is None:
             return cls(functools.partial(_real_values, function), 1, function.rows, False)
-        can_compile = repays_compiling and not function.program.uncompiled
-        return cls(function.program, 1, function.rows, can_compile)
+        is_compiled = repays_compiling and function.program.can_compile
+        return cls(function.program, 1, function.rows, is_compiled)
 
     @property
     def calls_users_code(self) -> bool:

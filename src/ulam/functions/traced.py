@@ -41,8 +41,8 @@ class Recorder:
         """What `x.std()` takes from the count: 1 where x stands in for a pandas Series."""
 
     def wrap(self, position: int) -> Traced:
-        is_scalar = self.graph.nodes[position].length is None
-        return (Traced if is_scalar else TracedArray)(self, position)
+        node = self.graph.nodes[position]
+        return (Traced if node.length is None else TracedArray)(self, position, node)
 
     def emit(
         self, op: str, args: Sequence[Traced] = (), length: int | None = None, attribute: Any = None
@@ -67,6 +67,8 @@ class Recorder:
             if value.recorder.graph is not self.graph:
                 self.refuse("it keeps a value from one call to the next")
             return value
+        if isinstance(value, float):
+            return self.capture(np.array(value))
         array = np.asarray(value)
         if array.ndim == 2 and array.shape[1] == 1:
             array = array[:, 0]  # As `x - centre[:, None]` is written for a batch of points.
@@ -89,14 +91,19 @@ class Recorder:
 
     def apply(self, op: str, *operands: Any, attribute: Any = None) -> Traced:
         """An elementwise operation, with NumPy's broadcasting."""
-        args = [self.lift(operand) for operand in operands]
-        lengths = {arg.node.length for arg in args} - {None}
-        if len(lengths) > 1:
-            args = [self.take(arg, 0) if arg.node.length == 1 else arg for arg in args]
-            lengths.discard(1)
-        if len(lengths) > 1:
+        args, length = list(map(self.lift, operands)), None
+        for arg in args:
+            if length is None:
+                length = arg.node.length
+            elif arg.node.length not in (None, length):
+                return self.apply(op, *self._stretched(args), attribute=attribute)
+        return self.emit(op, args, length, attribute)
+
+    def _stretched(self, args: list[Traced]) -> list[Traced]:
+        """An array of one entry stands beside any other, as a scalar does."""
+        if all(arg.node.length != 1 for arg in args):
             self.refuse("it combines arrays of different lengths")
-        return self.emit(op, args, next(iter(lengths), None), attribute)
+        return [self.take(arg, 0) if arg.node.length == 1 else arg for arg in args]
 
     def take(self, array: Traced, key: Any) -> Traced:
         indices = np.arange(array.size)[key]
@@ -137,9 +144,9 @@ class Recorder:
             return self.apply("power", base, exponent)
         square: Any = self.lift(base)
         factors = [np.sqrt(square)] if exponent % 1 else []
-        for bit in f"{int(abs(exponent)):b}"[::-1]:
+        for place, bit in enumerate(f"{int(abs(exponent)):b}"[::-1]):
+            square = self.apply("multiply", square, square) if place else square
             factors += [square] * int(bit)
-            square = self.apply("multiply", square, square)
         product = functools.reduce(operator.mul, factors)
         return product if exponent > 0 else 1.0 / product
 
@@ -151,10 +158,10 @@ class Traced(NDArrayOperatorsMixin):
 
     dtype = np.dtype(float)
 
-    def __init__(self, recorder: Recorder, position: int) -> None:
+    def __init__(self, recorder: Recorder, position: int, node: Node) -> None:
         self.recorder = recorder
         self.position = position
-        self.node = recorder.graph.nodes[position]
+        self.node = node
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -145,9 +145,9 @@ class _Explorer(Recorder):
         moment = (self.captures, *self.decisions.items())
         if moment not in self.captured:
             self.captured[moment] = self.graph.add_constant(value)
+            return self.wrap(self.captured[moment])
         constant = self.wrap(self.captured[moment])
-        first = self.graph.constants[constant.node.attribute]
-        if first is not value and not np.array_equal(first, value, equal_nan=True):
+        if not np.array_equal(self.graph.constants[constant.node.attribute], value, equal_nan=True):
             self.refuse("its numbers change from one call to the next")
         return constant
 

@@ -17,7 +17,7 @@ from ulam.errors import InputError, require_choice, require_count
 from ulam.functions.interpreter import GraphMismatch
 from ulam.functions.tiles import TileFunction
 from ulam.integration.integrand import Integrand, component_names
-from ulam.integration.result import Integral, summarise
+from ulam.integration.result import Integral, heading_of, summarise
 from ulam.integration.run import Job
 from ulam.integration.sampler import NotFinite
 from ulam.integration.strategy import Goal, integrate_by
@@ -92,7 +92,7 @@ def integrate(
     options = {"vectorized": vectorized, "compile": compile, "is_condition": False}
     integrand = Integrand.of(f, limits, args, **options)
     names = component_names(f, integrand.users.rows, "integral")
-    request = _Request(integrand, names, n, rtol, atol, method, check_level(level))
+    request = _Request(integrand, f, names, n, rtol, atol, method, check_level(level))
     scheduler = Scheduler(workers, progress, executor)
     return resumable(request.run, scheduler, checkpoint, rng, request.identity).warned()
 
@@ -131,7 +131,7 @@ def volume(
     integrand = Integrand.of(condition, limits, args, **options)
     if method == "darts" and integrand.domain.volume is None:
         raise InputError("Darts need a box with finite, constant limits. Use method='auto'.")
-    request = _Request(integrand, ["volume"], n, rtol, atol, method, check_level(level))
+    request = _Request(integrand, condition, ["volume"], n, rtol, atol, method, check_level(level))
     scheduler = Scheduler(workers, progress, executor)
     return resumable(request.run, scheduler, checkpoint, rng, request.identity).warned()
 
@@ -139,6 +139,7 @@ def volume(
 @dataclass(frozen=True, eq=False)
 class _Request:
     integrand: Integrand
+    given: Any
     names: Sequence[str]
     n: int | None
     rtol: float | None
@@ -170,6 +171,7 @@ class _Request:
         result = functools.partial(
             summarise,
             names=self.names,
+            heading=heading_of(self.given, integrand),
             is_darts=self.method == "darts",
             level=self.level,
             seed=seed,
@@ -178,17 +180,17 @@ class _Request:
         job = Job(integrand, function, key_of(seed), scheduler, partial)
         try:
             reading, maps = integrate_by(self.method, job, goal)
-            if visited := [m.telling_points for m in maps if m.telling_points is not None]:
-                integrand.on_cube.verify(np.vstack(visited))
+            if visited := [unit for map_ in maps for unit in map_.telling_points]:
+                integrand.on_cube.verify(np.array(visited))
             if integrand.is_condition:
                 units, values = reading.run.tallies[0].specimens
                 integrand.require_condition(np.vstack([*visited, units[values[:, 0] != 0][:32]]))
+            return result(reading, goal)
         except GraphMismatch as mismatch:
-            untraced = dataclasses.replace(self, integrand=integrand.untraced(mismatch))
-            return untraced.run(seed, scheduler)
+            integrand = integrand.untraced(mismatch)
         except NotFinite as failure:
-            raise integrand.not_finite_at(*failure.args) from None
-        return result(reading, goal)
+            integrand = integrand.past_overflow_at(*failure.args)
+        return dataclasses.replace(self, integrand=integrand).run(seed, scheduler)
 
 
 def _goal(integrand: Integrand, method: str, n: Any, rtol: Any, atol: Any) -> Goal:
@@ -214,4 +216,6 @@ def _default_cap(integrand: Integrand) -> int:
     program = integrand.on_cube.program
     if program is None:
         return 2**22 if integrand.users.batch is None else 2**26
-    return 2**26 if program.uncompiled else 2**33 // max(integrand.dimensions + program.rows, 4)
+    if program.can_compile:
+        return 2**33 // max(integrand.dimensions + program.rows, 4)
+    return min(2**26, 2**34 // len(program.nodes))

@@ -66,7 +66,7 @@ class Domain:
         limits = {n: _pair(n, pair, names, constants) for n, pair in zip(names, pairs, strict=True)}
         return cls(limits, _outer_first(limits), constants, is_bare)
 
-    @property
+    @functools.cached_property
     def names(self) -> list[str]:
         return list(self.limits)
 
@@ -93,6 +93,12 @@ class Domain:
             )
         return volume if self.is_signed else abs(volume)
 
+    @functools.cached_property
+    def infinite_faces(self) -> list[tuple[int, int]]:
+        """The faces of the cube that lie at infinity, as (axis, 0 or 1)."""
+        counts = [_is_infinite(low) + _is_infinite(high) for low, high in self.limits.values()]
+        return [(axis, side) for axis, count in enumerate(counts) for side in (1, 0)[:count]]
+
     def place(self, unit: Any) -> tuple[Any, Any]:
         """The point and the Jacobian, for a traced point of the cube or a batch (variables, n)."""
         is_batch = isinstance(unit, np.ndarray)
@@ -113,9 +119,11 @@ class Domain:
         point = [known[name] for name in self.limits]
         return np.array(point) if is_batch else unit.recorder.concatenate(point), jacobian
 
-    def point_at(self, unit: Floats) -> Floats:
+    def at(self, unit: Floats) -> tuple[Floats, Any]:
+        """The point and the Jacobian, for one point of the cube."""
         with np.errstate(all="ignore"):
-            return self.place(unit[:, None])[0][:, 0]
+            points, jacobian = self.place(unit[:, None])
+        return points[:, 0], jacobian
 
 
 def _along(u: Any, low: Any, high: Any) -> tuple[Any, Any]:

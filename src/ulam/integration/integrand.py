@@ -18,10 +18,11 @@ from ulam.functions.interpreter import GraphMismatch
 from ulam.functions.operations import OPERATIONS
 from ulam.functions.points import constants_of, function_of_point
 from ulam.integration.domain import Domain
+from ulam.integration.overflow import Margins, nan_on_overflow, wider_margins, zeroed
 
 MAX_COMPONENTS = 5000
 
-_CHECKED_POINTS = 4
+_CHECKED_POINTS, _LINES = 4, 16
 _FAR = 25.0
 """About where exp(x²) overflows."""
 
@@ -30,10 +31,12 @@ _FAR = 25.0
 class Integrand:
     domain: Domain
     users: Function
+    traceable: Callable[[Any], Any]
     on_cube: Function
     is_condition: bool
     level: Floats
     """A typical value of each component. Sums are taken about it, to keep their digits."""
+    margins: Margins
 
     @classmethod
     def of(
@@ -47,12 +50,13 @@ class Integrand:
         is_condition: bool,
     ) -> Integrand:
         domain = Domain.of(limits, {} if callable(given) else constants_of(args))
-        probes = _scattered(_CHECKED_POINTS, len(domain.names))
+        probes = _scattered(_CHECKED_POINTS, len(domain.limits))
+        point, jacobian = domain.at(probes[0])
         role = "the condition" if is_condition else "the integrand"
         users, traceable = function_of_point(
             given,
             domain.names,
-            point := domain.point_at(probes[0]),
+            point,
             role,
             args=args,
             vectorized=vectorized,
@@ -62,24 +66,12 @@ class Integrand:
         first = users.real_values(point[None])[0]
         if is_condition:
             _require_truth_values(first[None])
-            domain = dataclasses.replace(domain, is_signed=False)
-        batch = functools.partial(_on_batch, domain, users)
-        is_exact = users.is_exact and not domain.is_nested
-        on_cube = Function(
-            users.call, domain.names, users.rows, role, is_exact=is_exact, batch=batch
-        )
-        if compile:
-            on_cube = on_cube.traced(functools.partial(_on_traced, domain, traceable))
+            domain, jacobian = dataclasses.replace(domain, is_signed=False), abs(jacobian)
         with np.errstate(all="ignore"):
-            level = first * domain.place(probes[0][:, None])[1]
-        integrand = cls(
-            domain, users, on_cube, is_condition, np.where(np.isfinite(level), level, 0.0)
-        )
-        try:
-            on_cube.verify(probes)
-        except GraphMismatch as mismatch:
-            return integrand.untraced(mismatch)
-        return integrand
+            level = first * jacobian
+        on_cube = _on_cube(domain, users, traceable if compile else None, {})
+        level = np.where(np.isfinite(level), level, 0.0)
+        return cls(domain, users, traceable, on_cube.checked(probes), is_condition, level, {})
 
     def untraced(self, mismatch: GraphMismatch) -> Integrand:
         return dataclasses.replace(self, on_cube=self.on_cube.untraced(str(mismatch)))
@@ -97,10 +89,10 @@ class Integrand:
     def dimensions(self) -> int:
         return len(self.domain.limits)
 
-    @property
+    @functools.cached_property
     def has_steps(self) -> bool:
         """Whether its graph shows a jump."""
-        ops = (node.op for node in self.on_cube.program.nodes) if self.on_cube.program else ()
+        ops = {node.op for node in self.on_cube.program.nodes} if self.on_cube.program else ()
         return self.is_condition or any(
             op in OPERATIONS and None in OPERATIONS[op].partials for op in ops
         )
@@ -109,12 +101,34 @@ class Integrand:
         if len(units):
             _require_truth_values(self.users.real_values(self.domain.place(units.T)[0].T))
 
-    def not_finite_at(self, unit: Floats) -> InputError:
-        point = self.domain.point_at(unit)
+    def past_overflow_at(self, unit: Floats) -> Integrand:
+        """Itself, taken as zero at such points as this. Refuses if it has not died away there."""
+        starts, faces = _scattered(_LINES, self.dimensions), self.domain.infinite_faces
+        new = wider_margins(self.on_cube.real_values, faces, unit, starts)
+        if not new.keys() - self.margins.keys():
+            raise self._not_finite_at(unit) from None
+        margins, traceable = {**new, **self.margins}, self.traceable if self.on_cube.trace else None
+        on_cube = _on_cube(self.domain, self.users, traceable, margins)
+        on_cube = on_cube if traceable else dataclasses.replace(self.on_cube, batch=on_cube.batch)
+        return dataclasses.replace(self, on_cube=on_cube, margins=margins)
+
+    @property
+    def notes(self) -> list[str]:
+        is_batched = self.users.batch is not None
+        notes = [] if is_batched and self.on_cube.obstacle else self.on_cube.notes
+        if self.margins:
+            notes.append(
+                f"Far out, where it has died away, {self.users.role} is not finite, "
+                "and was taken as zero."
+            )
+        return notes
+
+    def _not_finite_at(self, unit: Floats) -> InputError:
+        point, _ = self.domain.at(unit)
         where = self.users.describe(point)
         if not np.isfinite(point).all():
             return InputError(f"A limit is not a finite number at {where}. Check the outer limits.")
-        kind = "NaN" if np.isnan(self.on_cube.real_values(unit[None])).any() else "infinite"
+        kind = "NaN" if np.isnan(self.users.real_values(point[None])).any() else "infinite"
         if self.domain.volume is None and np.abs(point).max() > _FAR:
             where += ", so far out that a part of it may have overflowed"
         return InputError(
@@ -136,14 +150,33 @@ def _scattered(count: int, dimensions: int) -> Floats:
     return (0.137 + np.arange(1, count + 1)[:, None] * np.sqrt(np.arange(dimensions) + np.pi)) % 1
 
 
-def _on_traced(domain: Domain, function: Callable[[Any], Any], unit: Any) -> Any:
+def _on_cube(
+    domain: Domain, users: Function, traceable: Callable[[Any], Any] | None, margins: Margins
+) -> Function:
+    real = users
+    if domain.infinite_faces and users.batch is None:
+        real = dataclasses.replace(users, call=functools.partial(nan_on_overflow, users.call))
+    function = Function(
+        users.call,
+        users.names,
+        users.rows,
+        users.role,
+        is_exact=users.is_exact and not domain.is_nested,
+        batch=functools.partial(_on_batch, domain, real, margins),
+    )
+    if traceable is None:
+        return function
+    return function.traced(functools.partial(_on_traced, domain, traceable, margins))
+
+
+def _on_traced(domain: Domain, function: Callable[[Any], Any], margins: Margins, unit: Any) -> Any:
     point, jacobian = domain.place(unit)
-    return unit.recorder.lift(function(point)) * jacobian
+    return zeroed(unit.recorder.lift(function(point)) * jacobian, unit, margins)
 
 
-def _on_batch(domain: Domain, users: Function, units: Floats) -> Floats:
+def _on_batch(domain: Domain, users: Function, margins: Margins, units: Floats) -> Floats:
     points, jacobians = domain.place(units.T)
-    return users.real_values(points.T) * np.reshape(jacobians, (-1, 1))
+    return zeroed(users.real_values(points.T).T * jacobians, units.T, margins).T
 
 
 def component_names(given: Any, count: int, single: str) -> Sequence[str]:

@@ -6,6 +6,7 @@ number. So they also give the estimate as it stood at every power of two.
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from ulam.arrays import Floats, Integers
@@ -21,7 +22,7 @@ from ulam.engine.lanes import (
     spread,
     where,
 )
-from ulam.engine.streams import philox, to_uniform
+from ulam.engine.streams import philox, take_index, to_uniform
 from ulam.engine.vector import LANES
 from ulam.functions.tiles import Pointer, call_tile
 from ulam.integration.sobol import scramble
@@ -39,13 +40,20 @@ FINISHED, CALL_FAILED = -1, -2
 _BELOW_ONE = 1 - 2.0**-53
 
 
+class Grid(NamedTuple):
+    """A map's bins. It may fork into branches, each for the points nearest to one centre."""
+
+    edges: Floats
+    """(axes, BINS + 1) for each branch, side by side; empty for no map."""
+    centres: Floats = np.empty((0, 0))
+
+
 class Source(NamedTuple):
     key: int
     stream: int
     directions: Integers
     """Sobol's; empty for random points."""
-    edges: Floats
-    """The map's bins on each axis; empty for no map."""
+    grid: Grid
     level: Floats
 
 
@@ -87,7 +95,7 @@ def sample(
             return CALL_FAILED
         for k in range(len(source.level)):
             values, done = work.values[:groups, k], 0
-            if len(source.edges):
+            if len(source.grid.edges):
                 for group in range(groups):
                     values[group] *= work.jacobians[group]
             while done < groups:
@@ -105,7 +113,7 @@ def sample(
 
 @helper
 def _fill(source: Source, streams: Lanes, first: int, groups: int, work: Room) -> None:
-    axes, is_mapped = work.points.shape[1], len(source.edges) > 0
+    axes, is_mapped = work.points.shape[1], len(source.grid.edges) > 0
     words, points = work.words, work.points
     if len(source.directions):
         state = work.sobol[0]
@@ -125,20 +133,52 @@ def _fill(source: Source, streams: Lanes, first: int, groups: int, work: Room) -
                     words[group, partner], words[group, axis] = right, left
     if is_mapped:
         for group in range(groups):
-            work.jacobians[group] = _through_map(source.edges, words[group], points[group])
+            work.jacobians[group] = _through_map(source.grid, words[group], points[group])
 
 
 @helper
-def _through_map(edges: Floats, words: Lanes, point: Lanes) -> Lanes:
+def _through_map(grid: Grid, words: Lanes, point: Lanes) -> Lanes:
     """A word's leading bits pick a bin, and the rest a place in it. Gives the Jacobian."""
-    jacobian = spread(1.0)
+    jacobian, branch, branches = spread(1.0), spread(0), len(grid.centres)
+    if branches:
+        branch, words[0] = take_index(words[0], branches)
+    first_bin = (branch << BIN_BITS) + branch
     for axis in range(len(words)):
-        left, right = gather_pairs(edges[axis], words[axis] >> (64 - BIN_BITS))
+        left, right = gather_pairs(grid.edges[axis], first_bin + (words[axis] >> (64 - BIN_BITS)))
         width = right - left
         place = fma(to_uniform(words[axis] << BIN_BITS), width, left)
         point[axis] = where(place < _BELOW_ONE, place, _BELOW_ONE)
         jacobian *= BINS * width
+    if branches:
+        return where(_nearest(grid.centres, point) == branch, branches * jacobian, 0.0)
     return jacobian
+
+
+@helper
+def _nearest(centres: Floats, point: Lanes) -> Lanes:
+    nearest, least = spread(0), spread(np.inf)
+    for k in range(len(centres)):
+        squares = spread(0.0)
+        for axis in range(len(point)):
+            gap = point[axis] - centres[k, axis]
+            squares = fma(gap, gap, squares)
+        nearest, least = (
+            where(squares < least, spread(k), nearest),
+            where(squares < least, squares, least),
+        )
+    return nearest
+
+
+@kernel
+def multiply_by_jacobians(edges: Floats, units: Floats, products: Floats) -> None:
+    """The map's Jacobians where it gives these points, of shape (axes, points)."""
+    for axis in range(len(units)):
+        for point in range(len(products)):
+            found = 0
+            for bit in range(BIN_BITS):
+                step = BINS >> (bit + 1)
+                found += step * (edges[axis, np.uint64(found + step)] <= units[axis, point])
+            products[point] *= BINS * (edges[axis, found + 1] - edges[axis, found])
 
 
 @helper

@@ -12,13 +12,16 @@ import numpy as np
 from ulam.arrays import Flags, Floats
 from ulam.engine.codec import stored
 from ulam.errors import InputError, listed
-from ulam.integration.run import Reading
+from ulam.integration.integrand import Integrand
+from ulam.integration.reading import Reading
 from ulam.integration.strategy import DISAGREEMENT, FEWEST_EFFECTIVE_POINTS, HEAVY_TAIL, Goal
 from ulam.results.estimate import Estimate, Interval
 from ulam.results.level import check_level
 from ulam.results.result import Figures, Problem, Result
 from ulam.statistics.binomial import Binomial
 from ulam.statistics.intervals import Student, student_multiple
+
+_LONGEST_FORMULA = 60
 
 
 @stored("integral-history")
@@ -92,8 +95,25 @@ class Integral(Result):
         return {"Convergence": lambda: draw_integral(self)}
 
 
+def heading_of(given: Any, integrand: Integrand) -> str:
+    """With the formula, or the function's name if it has one."""
+    text = " ".join(given.split()) if isinstance(given, str) else getattr(given, "__name__", "")
+    text = f"{text[:_LONGEST_FORMULA]}{'…' * (len(text) > _LONGEST_FORMULA)}"
+    kind, link = ("Volume", "where") if integrand.is_condition else ("Integral", "of")
+    subject = kind if text in ("", "<lambda>") else f"{kind} {link} {text},"
+    names = integrand.users.names
+    return f"{subject} over {listed(names) if len(names) < 9 else f'{len(names)} variables'}."
+
+
 def summarise(
-    reading: Reading, goal: Goal, names: Sequence[str], *, is_darts: bool, level: float, seed: int
+    reading: Reading,
+    goal: Goal,
+    names: Sequence[str],
+    *,
+    heading: str,
+    is_darts: bool,
+    level: float,
+    seed: int,
 ) -> Integral:
     run, integrand = reading.run, reading.run.job.integrand
     history = History(reading.counts, reading.values, reading.errors)
@@ -113,20 +133,17 @@ def summarise(
         if is_darts
         else "-".join(["vegas"] * run.is_mapped + ["sobol"] * run.is_sobol) or "plain"
     )
-    variables = integrand.domain.names
     rows = zip(names, values.tolist(), errors.tolist(), rules, strict=True)
     return Integral(
         estimates=[Estimate(n, v, e, rule, level, mc_error=e) for n, v, e, rule in rows],
         factor=_factor(reading, errors),
         level=level,
         n=run.job.spent,
-        heading=[
-            f"Over {listed(variables) if len(variables) < 9 else f'{len(variables)} variables'}."
-        ],
+        heading=[heading],
         method=_describe(sampling, reading, seed),
         seed=seed,
         problems=_problems(reading, goal, names, errors, is_darts=is_darts),
-        notes=integrand.on_cube.notes,
+        notes=integrand.notes,
         sampling=sampling,
         hits=hits if is_darts else None,
         history=history,
@@ -168,7 +185,7 @@ def _problems(
     if not reading.hits.any():
         return problems
     effective = reading.effective_points[reading.hits > 0].min()
-    if not is_darts and reading.tail.max() > HEAVY_TAIL:
+    if not is_darts and (reading.tail.max() > HEAVY_TAIL or reading.outruns_floats):
         cause = (
             "A few points carry the sum, so the error is too small, and the integral may diverge."
         )

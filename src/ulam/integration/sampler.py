@@ -37,7 +37,7 @@ class Tally(NamedTuple):
     @property
     def specimens(self) -> tuple[Floats, Floats]:
         *arrays, count = self.last_tile
-        points, values = (a.swapaxes(1, 2).reshape(-1, a.shape[1])[:count] for a in arrays)
+        points, values = (_by_column(array).T[:count] for array in arrays)
         return points, values
 
     def merge(self, later: Tally) -> Tally:
@@ -85,14 +85,15 @@ class Sampler:
     def _points(self, block: Block) -> Points:
         """For a mapped block, which is taken as one tile."""
         room = self._run(block, len(block.points) // LANES)[1]
-        groups, lanes = np.nonzero(room.values.any(axis=1))
-        jacobians = room.jacobians[groups, lanes]
-        return Points(
-            (room.words[groups, :, lanes].view(np.uint64) >> 64 - BIN_BITS).astype(np.uint8),
-            room.points[groups, :, lanes],
-            jacobians,
-            np.abs(room.values[groups, :, lanes]) / jacobians[:, None],
-        )
+        bins = np.empty((self.axes, len(room.words), LANES), np.uint8)
+        words = room.words.view(np.uint64).swapaxes(0, 1)
+        np.right_shift(words, 64 - BIN_BITS, out=bins, casting="unsafe")
+        units, values = _by_column(room.points), _by_column(room.values)
+        columns: list[Any] = [bins.reshape(units.shape), units, room.jacobians.ravel(), values]
+        if not (is_hit := values.any(axis=0)).all():
+            columns = [column.compress(is_hit, axis=-1) for column in columns]
+        bins, units, jacobians, values = columns
+        return Points(bins.T, units.T, jacobians, np.abs(values.T, order="C") / jacobians[:, None])
 
     def _run(self, block: Block, tile: int) -> tuple[Tally, Room]:
         axes, components = self.axes, self.function.rows
@@ -120,3 +121,8 @@ class Sampler:
             group, lane = divmod(int(sizes.argmax()), LANES)  # A NaN counts as the largest.
             raise NotFinite(room.points[group, :, lane].copy())
         return tally, room
+
+
+def _by_column(tile: Any) -> Any:
+    """From (groups, columns, LANES) to (columns, points)."""
+    return tile.swapaxes(0, 1).reshape(tile.shape[1], -1)

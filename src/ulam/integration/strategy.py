@@ -10,8 +10,10 @@ import numpy as np
 
 from ulam.arrays import Floats
 from ulam.engine.vector import LANES
-from ulam.integration.peaks import with_lost_peaks
-from ulam.integration.run import NO_MAP, Job, Reading, Run
+from ulam.integration.peaks import even_look, far_look, overlooks, with_forks, with_lost_peaks
+from ulam.integration.reading import Reading
+from ulam.integration.run import NO_MAP, Job, Run
+from ulam.integration.sampler import Points
 from ulam.integration.vegas import Map, pooled
 
 FEWEST_EFFECTIVE_POINTS = 100
@@ -22,6 +24,9 @@ _SMALLEST_PILOTED_BUDGET = 4096
 _MAPPED_COST = 1.5
 _LARGEST_PILOT = 2**19
 _PATIENCE = 2**11
+_LOOK_SHARE = 6
+_LARGEST_LOOK = 2**18
+"""In coordinates. An even look sees little in many dimensions, however long."""
 
 
 @dataclass(frozen=True)
@@ -37,30 +42,30 @@ class Goal:
 
     def shortfall(self, reading: Reading) -> float:
         """By what factor the error must still fall."""
-        # An integral of zero has no relative error to reach, so it ends beside ∫|f|.
-        is_zero = np.abs(reading.value) < 3 * reading.error
-        wanted = np.maximum(
-            self.tolerance(reading), is_zero * 0.01 * (self.rtol or 0) * reading.size
-        )
-        pairs = zip(reading.error.tolist(), wanted.tolist(), strict=True)
-        return max(min(error / goal, 1e9) if goal else 1e9 * bool(error) for error, goal in pairs)
+        worst, rtol = 0.0, self.rtol or 0.0
+        columns = reading.value.tolist(), reading.error.tolist(), reading.size.tolist()
+        for value, error, size in zip(*columns, strict=True):
+            # An integral of zero has no relative error to reach, so it ends beside ∫|f|.
+            is_zero = abs(value) < 3 * error
+            wanted = max(rtol * abs(value), self.atol, is_zero * 0.01 * rtol * size)
+            worst = max(worst, error / wanted if wanted else math.inf if error else 0.0)
+        return min(worst, 1e9)
+
+    def points_needed(self, reading: Reading) -> float:
+        """To finish, going on as this run is going."""
+        if self.rtol is None:
+            return self.budget
+        return min(reading.n * self.shortfall(reading) ** (1 / reading.rate), self.budget)
 
     def needs_more_than(self, reading: Reading, points: float) -> bool:
-        """Whether going on as this run is going would take more than so many points."""
-        if not is_well_sampled(reading):
-            return True
-        needed = (
-            math.inf
-            if self.rtol is None
-            else reading.n * self.shortfall(reading) ** (1 / reading.rate)
-        )
-        return min(needed, self.budget) > points
+        return not is_well_sampled(reading) or self.points_needed(reading) > points
 
 
 def is_well_sampled(reading: Reading) -> bool:
     """Whether enough points carry each component for their spread to show its error."""
-    is_even = (reading.effective_points >= FEWEST_EFFECTIVE_POINTS) & (reading.tail < HEAVY_TAIL)
-    return bool(reading.hits.any() and (is_even | (reading.hits == 0)).all())
+    signs = zip(reading.effective_points.tolist(), reading.tail.tolist(), strict=True)
+    seen = [(effective, tail) for effective, tail in signs if effective]
+    return bool(seen) and all(e >= FEWEST_EFFECTIVE_POINTS and t < HEAVY_TAIL for e, t in seen)
 
 
 def integrate_by(method: str, job: Job, goal: Goal) -> tuple[Reading, list[Map]]:
@@ -70,28 +75,32 @@ def integrate_by(method: str, job: Job, goal: Goal) -> tuple[Reading, list[Map]]
     maps: list[Map] = []
     start = 4 * _pilot_size(job)
     if method == "vegas":
-        maps, pilot = _adapted(job, goal, size, is_sobol=False)
+        maps, pilot = _adapted(job, goal, size, _far_looks(job, goal), is_sobol=False)
         start = _start(goal, pilot)
     elif method == "auto" and goal.budget >= _SMALLEST_PILOTED_BUDGET:
         pilot = Run(job, [NO_MAP] * 2, is_sobol=True).extend(2 * size)
+        looks = _far_looks(job, goal)
         # Adapting costs Python's time, in which compiled code would finish a short job.
-        is_short = not goal.needs_more_than(pilot, size * (128 if job.function.is_compiled else 16))
-        if is_short and goal.rtol is not None:
-            return _run_to_tolerance(pilot, goal, _power_of_two(goal.budget // 2)), []
-        if not is_short:
-            maps, pilot = _better_of(pilot, *_adapted(job, goal, size, is_sobol=True))
+        short = size * (128 if job.function.is_compiled else 16)
+        if any(overlooks(pilot, look) for look in looks):
+            maps, pilot = _adapted(job, goal, size, looks, is_sobol=True)
+        elif goal.needs_more_than(pilot, short):
+            maps, pilot = _better_of(pilot, *_adapted(job, goal, size, looks, is_sobol=True))
+        elif goal.rtol is not None:
+            most = _power_of_two((goal.budget - job.spent + pilot.n) // 2)
+            return _run_to_tolerance(pilot, goal, most), []
         start = _start(goal, pilot)
 
     # Whatever was chosen starts afresh, so that a pilot's luck never reaches the answer.
     left = goal.budget - job.spent
-    edges = [map_.edges for map_ in maps] or [NO_MAP] * (1 + is_sobol)
+    grids = [map_.grid for map_ in maps] or [NO_MAP] * (1 + is_sobol)
     if goal.rtol is None and is_sobol and left // 3 >= _power_of_two(left // 2):
-        edges.append(edges[0])  # A third source uses more of a budget that is no power of two.
-    run = Run(job, edges, is_sobol=is_sobol)
-    most = _power_of_two(left // len(edges)) if is_sobol else left // len(edges)
+        grids.append(grids[0])  # A third source uses more of a budget that is no power of two.
+    run = Run(job, grids, is_sobol=is_sobol)
+    most = _power_of_two(left // len(grids)) if is_sobol else left // len(grids)
     if goal.rtol is None:
         return run.extend(most), maps
-    return _run_to_tolerance(run.extend(min(start // len(edges), most)), goal, most), maps
+    return _run_to_tolerance(run.extend(min(start // len(grids), most)), goal, most), maps
 
 
 def _run_to_tolerance(reading: Reading, goal: Goal, most: int) -> Reading:
@@ -113,7 +122,9 @@ def _run_to_tolerance(reading: Reading, goal: Goal, most: int) -> Reading:
     return reading
 
 
-def _adapted(job: Job, goal: Goal, size: int, *, is_sobol: bool) -> tuple[list[Map], Reading]:
+def _adapted(
+    job: Job, goal: Goal, size: int, looks: list[Points], *, is_sobol: bool
+) -> tuple[list[Map], Reading]:
     """Two maps, refined for as long as that is cheap beside the final run, and a trial of them."""
     budget, evenness = goal.budget / 3, 0.0
     maps = [Map.even(job.integrand.dimensions, size) for _ in range(2)]
@@ -130,17 +141,35 @@ def _adapted(job: Job, goal: Goal, size: int, *, is_sobol: bool) -> tuple[list[M
         if has_levelled_off or not (is_affordable and goal.needs_more_than(trial, 512 * size)):
             finest = trial.error * trial.n / goal.budget
             negligible = 0.1 * np.maximum(goal.tolerance(trial), finest)
-            return with_lost_peaks(job, maps, trial, 1.5 * budget, negligible)
+            looks = [*looks, even_look(job, _look_size(job, goal, trial))]
+            maps, trial = with_lost_peaks(maps, trial, looks, 1.5 * budget, negligible)
+            is_long = goal.needs_more_than(trial, 64 * size)
+            return with_forks(maps, trial, 1.5 * budget) if is_long else (maps, trial)
         size *= 4
         for map_ in maps:
             map_.size = max(map_.size, size)
+
+
+def _far_looks(job: Job, goal: Goal) -> list[Points]:
+    if not job.integrand.domain.infinite_faces:
+        return []
+    most = min(8 * _pilot_size(job), _LARGEST_LOOK // job.integrand.dimensions)
+    return [far_look(job, _power_of_two(min(most, goal.budget // _LOOK_SHARE)))]
+
+
+def _look_size(job: Job, goal: Goal, trial: Reading) -> int:
+    """A longer run looks harder for what its maps leave out."""
+    axes, wanted = job.integrand.dimensions, int(goal.points_needed(trial)) // _LOOK_SHARE
+    if job.function.is_compiled:
+        wanted = max(wanted, min(_LARGEST_LOOK // 8 // axes, goal.budget // _LOOK_SHARE))
+    return _power_of_two(min(max(wanted, LANES), _LARGEST_LOOK // axes))
 
 
 def _adapt(job: Job, maps: list[Map], budget: float, trial_size: int, is_sobol: bool) -> Reading:
     first, second = maps
     first.adapt(job, (job.spent + budget) / 2)
     second.adapt(job, budget)
-    return Run(job, [first.edges, second.edges], is_sobol=is_sobol).extend(trial_size)
+    return Run(job, [first.grid, second.grid], is_sobol=is_sobol).extend(trial_size)
 
 
 def _better_of(unmapped: Reading, maps: list[Map], mapped: Reading) -> tuple[list[Map], Reading]:

@@ -94,7 +94,7 @@ class Target:
 
     def for_kernels(self, *, gradient: bool = False) -> TileFunction:
         if gradient and (program := self.with_gradient):
-            return TileFunction(program, 1, program.rows, not program.uncompiled)
+            return TileFunction(program, 1, program.rows, program.can_compile)
         return TileFunction.of(self.free, repays_compiling=True)
 
     def cost(self, *, gradient: bool = False) -> float:
@@ -108,13 +108,13 @@ class Target:
             for n in nodes
         )
         proposing = size * min(size, 100) + 20 * size + 50
-        return (work + proposing) * (_NUMPY_SLOWDOWN if program.uncompiled else 1)
+        return (work + proposing) * (1 if program.can_compile else _NUMPY_SLOWDOWN)
 
     def explore(self, points: Floats) -> Floats:
         """Log-densities at points of our own choosing, and −inf wherever there is none."""
         if (program := self.free.program) is None:
             return _defined(_on_batch(self.bounds, self.users, points, exploring=True)[:, 0])
-        if program.uncompiled or program.guard is not None:
+        if not program.can_compile or program.guard is not None:
             return interpreted(program, points)
         groups = -(-len(points) // LANES)
         inputs, outputs = empty_lanes(groups, self.size), empty_lanes(groups, 1, 1)
