@@ -91,6 +91,7 @@ def rows():
         "correlation, 3000 rows", samples(3000, 2), correlation, batched_correlation
     )
     yield bootstrap_race("mean deviation, 500 rows", samples(500), mean_deviation, mean_deviation)
+    yield bootstrap_race("SciPy's skew, 500 rows", samples(500), stats.skew, stats.skew)
     for size in (30, 3000):
         name = f"opaque trimmed mean, {size} rows"
         yield bootstrap_race(name, samples(size), trimmed_mean, trimmed_mean, 1, vectorized=False)

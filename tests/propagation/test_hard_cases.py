@@ -301,6 +301,8 @@ def test_a_lognormal_tail_is_told_from_a_power(seeds):
         lambda x, k: x / (k - 9),  # They would raise.
         lambda x, k: x * ~(x > 0),
         lambda x, k: x.clip(0, 1),
+        lambda k, *, x: {"sum": x + k, "root": (x + 3.5) ** 0.5},
+        lambda x, k: np.array([x, x / (k - 9)]),
     ],
 )
 def test_plain_python_gives_what_the_traced_function_does(function):

@@ -214,7 +214,7 @@ def test_swapping_two_samples_mirrors_the_interval(interval):
         (({"x": X}, "mean(z)"), {}, "no column 'z'"),
         (({"x": X}, "1 + 1"), {}, "no column"),
         ((X, np.unique), {}, "changes shape"),
-        ((X, lambda x: x[x > 2].mean() if x[0] == X[0] else [1, 2]), {}, "changes shape"),
+        ((X, lambda x: np.sort(x).mean() if x[0] == X[0] else [1, 2]), {}, "changes shape"),
         ((X, lambda x: None), {}, "real numbers"),
         ((X, lambda x, axis: np.sort(x).mean()), {"vectorized": True}, "last axis"),
         ((X,), {"names": ["a", "b"]}, "names"),

@@ -266,3 +266,31 @@ def test_the_same_bits_from_any_workers(statistic):
 
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         assert bits(workers=1) == bits(workers=2) == bits(workers=7) == bits(executor=pool)
+
+
+def sorted_gap(x, axis=None):
+    calls.append(x.shape)
+    return np.diff(np.sort(x), axis=-1).mean(axis)
+
+
+def ignores_its_axis(x, axis=None):
+    calls.append(x.shape)
+    return np.sort(x - x.min())[..., 2:].mean(axis)
+
+
+calls = []
+
+
+@pytest.mark.filterwarnings("ignore::ulam.UnreliableResultWarning")
+@pytest.mark.parametrize("kind", [float, int])
+@pytest.mark.parametrize(
+    ("function", "is_batched"), [(sorted_gap, True), (ignores_its_axis, False)]
+)
+def test_an_axis_is_used_only_if_it_gives_the_same_values(function, is_batched, kind):
+    x = np.random.default_rng(0).normal(0, 1000, 300).astype(kind)
+    calls.clear()
+    found = ulam.bootstrap(x, function, n_resamples=999, rng=1)
+    assert (len(calls) < 100) == is_batched
+    plain = ulam.bootstrap(x, function, n_resamples=999, compile=False, rng=1)
+    np.testing.assert_allclose(found.replicates, plain.replicates, rtol=1e-12)
+    assert found.interval() == pytest.approx(plain.interval())

@@ -128,8 +128,11 @@ class Function:
         except Exception as error:
             if exploring:
                 return np.nan
-            error.add_note(f"Raised by {self.role} at {self.describe(point)}.")
+            self.blame(error, point)
             raise
+
+    def blame(self, error: Exception, point: Floats) -> None:
+        error.add_note(f"Raised by {self.role} at {self.describe(point)}.")
 
     def _real(self, returned: Any) -> Any:
         try:

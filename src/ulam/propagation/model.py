@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import inspect
-import numbers
 import re
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +17,7 @@ from ulam.functions.formula import Formula, normalise
 from ulam.functions.function import Function
 from ulam.functions.points import function_of_point
 from ulam.functions.tiles import TileFunction
+from ulam.propagation.calls import Loop, Unpacked
 
 MAX_OUTPUTS = 256
 
@@ -34,13 +32,14 @@ class Model:
     function: Function
     outputs: list[str]
     formulas: list[str] | None = None
-    loop: _Loop | None = None
+    loop: Loop | None = None
 
     def tiles(self, function: Function, draws: int, probes: Callable[[], Floats]) -> TileFunction:
         """For this many draws. `function` is its own, with or without the graph."""
         is_long = draws >= _WORTH_PREPARING
         if function.program is None and self.loop is not None:
-            return TileFunction(self.loop.fastest(probes()) if is_long else self.loop, 1, 1, False)
+            loop = self.loop.fastest(probes()) if is_long else self.loop
+            return TileFunction(loop, 1, function.rows, False)
         return TileFunction.of(function, repays_compiling=is_long)
 
     @property
@@ -133,7 +132,7 @@ class PythonFunction:
     ) -> Model:
         """One call at `probe` shows what it returns."""
         places = {name: k for k, name in enumerate(names)}
-        call = _Unpacked(
+        call = Unpacked(
             self.given, {name: places[name] for name in self.used}, not self.takes_order
         )
         with np.errstate(all="ignore"):
@@ -142,75 +141,9 @@ class PythonFunction:
         if len(outputs) != function.rows:
             raise InputError("Each value in the dict that the function returns must be one number.")
         outputs = _checked([*map(str, outputs)] if call.keys or outputs[1:] else [self.name])
-        is_simple = self.takes_order and call.gave_number and not vectorized
-        loop = _Loop(call, function) if is_simple else None
+        loop = None if vectorized else Loop(call, function, call.gave_number and self.takes_order)
         traceable = dataclasses.replace(call, function=self.source)
         return Model(function.traced(traceable) if compile else function, outputs, loop=loop)
-
-
-@dataclass(eq=False)
-class _Unpacked:
-    function: Callable[..., Any]
-    places: Mapping[str, int]
-    by_keyword: bool
-    keys: Sequence[Any] = ()
-    """Those of the first dict that it returned."""
-    gave_number: bool = False
-
-    def __call__(self, point: Any) -> Any:
-        if self.by_keyword:
-            returned = self.function(**{name: point[k] for name, k in self.places.items()})
-        else:
-            returned = self.function(*[point[k] for k in self.places.values()])
-        self.gave_number = isinstance(returned, float)
-        if isinstance(returned, dict):
-            self.keys = self.keys or list(returned)
-            return [returned[key] for key in self.keys]
-        return returned
-
-
-@dataclass(frozen=True)
-class _Loop:
-    """Calls a plain function of numbers with nothing in between, which is several times faster."""
-
-    call: _Unpacked
-    general: Function
-    takes_floats: bool = False
-    """Python's own, whose arithmetic is twice as fast as NumPy's. Where they raise, or give a
-    complex power, NumPy's give the inf or NaN that the traced function would."""
-
-    def fastest(self, probes: Floats) -> _Loop:
-        """With Python's floats, if it answers to them just as to NumPy's."""
-        with warnings.catch_warnings(action="error"), contextlib.suppress(Exception):
-            found = list(map(self.call.function, *self._columns(probes).tolist()))
-            if np.array_equal(found, self(probes).ravel(), equal_nan=True):
-                return dataclasses.replace(self, takes_floats=True)
-        return self
-
-    def _columns(self, points: Floats) -> Floats:
-        return points.T[list(self.call.places.values())]
-
-    @np.errstate(all="ignore")
-    def __call__(self, points: Floats) -> Floats:
-        columns = self._columns(points)
-        if self.takes_floats:
-            with contextlib.suppress(Exception):
-                found = list(map(self.call.function, *(row.data for row in columns)))
-                if _are_real(found):
-                    return np.fromiter(found, float, len(found))[None, :, None]
-        returned: list[Any] = []
-        try:
-            returned.extend(map(self.call.function, *columns))
-        except Exception as error:
-            error.add_note(f"Raised by {_ROLE} at {self.general.describe(points[len(returned)])}.")
-            raise
-        if _are_real(returned):
-            return np.array(returned, float)[None, :, None]
-        return self.general.real_values(points)[None]
-
-
-def _are_real(values: list[Any]) -> bool:
-    return all(issubclass(kind, numbers.Real) for kind in set(map(type, values)))
 
 
 def _spare_name(inputs: Sequence[str]) -> str:

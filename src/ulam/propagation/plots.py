@@ -25,17 +25,16 @@ def draw_outputs(outputs: Sequence[Output]) -> Figure:
         edges[0] = np.nextafter(edges[0], -math.inf)
         below = np.interp(edges, quantiles.values, quantiles.ranks + 1, left=0) / quantiles.size
         heights = np.diff(below) / np.diff(edges)
-        title = f"{quantiles.size:,} draws"
+        top, title = heights.max(), f"{quantiles.size:,} draws"
         panel.stairs(heights, edges, fill=True, color=BLUE, alpha=0.45, label=title)
         if math.isfinite(linear.value) and 0 < linear.error < math.inf:
-            dof, x = (
-                getattr(linear.interval_rule, "dof", math.inf),
-                np.linspace(edges[0], edges[-1], 400),
-            )
+            dof = getattr(linear.interval_rule, "dof", math.inf)
+            x = np.linspace(edges[0], edges[-1], 400)
             shape = Normal() if dof == math.inf else StudentT(dof)
             density = np.exp(shape.logpdf((x - linear.value) / linear.error)) / linear.error
             panel.plot(x, density, color=ORANGE, label="linear")
-        top, interval = heights.max(), label(f"{percent(output.level)} interval")
+            top = np.clip(density.max(), top, 2 * top)
+        interval = label(f"{percent(output.level)} interval")
         panel.vlines(output.interval(), 0, 1.05 * top, GREEN, "dashed", label=interval)
         set_scale(panel.xaxis, output.label, edges[0], edges[-1])
         set_scale(panel.yaxis, "density", 0, 1.15 * top)

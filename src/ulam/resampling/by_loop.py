@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -138,13 +139,19 @@ class ByLoop:
 
     def without(self, drawn: Integers, labels: Integers, chosen: Iterable[int]) -> Floats:
         kept = [drawn[:, labels != group] for group in chosen]
-        is_rows, is_one_sample = self.units.lengths is None, len(self.statistic.sizes) == 1
-        if is_rows and is_one_sample and len({part.shape for part in kept}) == 1:
-            shifts = self.shifts_of(np.vstack(kept), alike=True)
+        shifts = np.empty((len(kept), len(drawn), len(self.statistic.values)))
+        if self.units.lengths is None:
+            # Those that leave each sample with the same number of rows make one batch.
+            ends, batches = np.cumsum(self.statistic.sizes), defaultdict(list)
+            for k, part in enumerate(kept):
+                batches[part.size, *(np.count_nonzero(part < end) for end in ends[:-1])].append(k)
+            for batch in batches.values():
+                found = self.shifts_of(np.vstack([kept[k] for k in batch]), alike=True)
+                shifts[batch] = found.reshape(len(batch), len(drawn), -1)
         else:
             alike = self.units.keep_size or len(drawn) == 1
-            shifts = np.vstack([self.shifts_of(part, alike=alike) for part in kept])
-        return shifts.reshape(len(kept), len(drawn), -1).swapaxes(0, 1)
+            shifts[:] = [self.shifts_of(part, alike=alike) for part in kept]
+        return shifts.swapaxes(0, 1)
 
 
 def _each_without(data: Floats, rows: list[int]) -> Iterator[Floats]:

@@ -86,6 +86,11 @@ class _Restoring:
     statistic: Callable[..., Any]
     kinds: Sequence[Any]
 
+    @property
+    def __wrapped__(self) -> Callable[..., Any]:
+        """For `inspect.signature`."""
+        return self.statistic
+
     def __call__(self, *columns: Any, **options: Any) -> Any:
         pairs = zip(columns, self.kinds, strict=True)
         restored = (c.astype(k) if k and isinstance(c, np.ndarray) else c for c, k in pairs)

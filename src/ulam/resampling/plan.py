@@ -92,6 +92,8 @@ class Plan:
         return len(self.units.strata) > len(self.statistic.sizes)
 
     def untraced(self, obstacle: Untraceable | GraphMismatch) -> Plan:
+        if batched := self.statistic.in_batches():
+            return dataclasses.replace(self, statistic=batched, is_traced=False)
         note = f"The statistic runs as plain Python, which is slow: {obstacle}."
         return dataclasses.replace(self, is_traced=False, notes=[*self.notes, note])
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import inspect
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -53,6 +55,10 @@ class Statistic:
         return [column for _, column in self.columns[: -self._numbered or None]]
 
     @property
+    def _title(self) -> str:
+        return self.label if self.label == "statistic" else f"statistic {self.label}"
+
+    @property
     def _numbered(self) -> int:
         return 0 if self.stand_in is None else len(self.sizes)
 
@@ -76,9 +82,7 @@ class Statistic:
     def values(self) -> Floats:
         values = self._numbers([self._in_order(self._returned)])[0]
         if not values.size or not np.isfinite(values).all():
-            raise InputError(
-                f"The statistic {self.label} is {values.tolist()} for the data itself."
-            )
+            raise InputError(f"The {self._title} is {values.tolist()} for the data itself.")
         return values
 
     @cached_unlocked
@@ -104,11 +108,11 @@ class Statistic:
     def resampled(self, rows: Integers) -> list[Floats]:
         """Each argument at these rows, of shape (resamples, rows), which come sample by sample."""
         if len(self.sizes) == 1:
-            return [argument[rows] for argument in self.arguments]
+            return [argument.take(rows, axis=0) for argument in self.arguments]
         ends = np.cumsum(self.sizes)
         parts = np.split(rows, [np.count_nonzero(rows[0] < end) for end in ends[:-1]], axis=1)
         local = [part - first for part, first in zip(parts, ends - self.sizes, strict=True)]
-        return [a[local[owner]] for owner, a in zip(self.owners, self.arguments, strict=True)]
+        return [a.take(local[s], axis=0) for s, a in zip(self.owners, self.arguments, strict=True)]
 
     def call_on(self, batches: Sequence[Floats]) -> Floats:
         """The real function's values on a batch of each argument, of shape (resamples, values)."""
@@ -135,7 +139,7 @@ class Statistic:
                     returned.append(value if is_plain else np.array(self._in_order(value)))
                 except Exception as error:
                     occasion = f"a resample of {len(arguments[0])} rows"
-                    error.add_note(f"Raised by the statistic {self.label} on {occasion}.")
+                    error.add_note(f"Raised by the {self._title} on {occasion}.")
                     raise
         return self._like_values(returned)
 
@@ -156,7 +160,7 @@ class Statistic:
                 ]
                 return self.function(*moved, axis=-1)
         except Exception as error:
-            error.add_note(f"Raised by the statistic {self.label} on {occasion}.")
+            error.add_note(f"Raised by the {self._title} on {occasion}.")
             raise
 
     def _numbers(self, returned: Any) -> Floats:
@@ -165,14 +169,12 @@ class Statistic:
         except ValueError:
             raise self._changes_shape() from None
         if array.dtype.kind not in "biuf":
-            raise InputError(
-                f"The statistic {self.label} must return real numbers, not {array.flat[0]!r}."
-            )
+            raise InputError(f"The {self._title} must return real numbers, not {array.flat[0]!r}.")
         return array.astype(float).reshape(len(array), -1)
 
     def _changes_shape(self) -> InputError:
         return InputError(
-            f"The statistic {self.label} changes shape. It must return the same number of values "
+            f"The {self._title} changes shape. It must return the same number of values "
             "for every resample, however many rows that has."
         )
 
@@ -207,18 +209,32 @@ class Statistic:
         """Raise `GraphMismatch` unless the graph gives the real function's values."""
         if self.is_formula:
             return
-        if on_all_rows:
-            batches = [argument[None].copy() for argument in self.arguments]
-        else:
-            pick = random.Random(0).randbytes  # Two resamples, which need no seed.
-            rows = [
-                np.frombuffer(pick(8 * min(n, _VERIFIED_ROWS)), np.uint32).reshape(2, -1) % n
-                for n in self.sizes
-            ]
-            batches = [a[rows[owner]] for owner, a in zip(self.owners, self.arguments, strict=True)]
+        batches = [a[None].copy() for a in self.arguments] if on_all_rows else self._trial()
         program, points = self.program(self.sizes_of(batches)), as_points(batches).copy()
         if not agrees(program, points, self.call_on(batches)):
             raise GraphMismatch
+
+    def _trial(self) -> list[Floats]:
+        """Two small resamples, which need no seed."""
+        pick = random.Random(0).randbytes
+        rows = [
+            np.frombuffer(pick(8 * min(n, _VERIFIED_ROWS)), np.uint32).reshape(2, -1) % n
+            for n in self.sizes
+        ]
+        return [a[rows[owner]] for owner, a in zip(self.owners, self.arguments, strict=True)]
+
+    def in_batches(self) -> Statistic | None:
+        """Itself, vectorized, if it has an `axis` and gives the same values by it."""
+        if self.vectorized or self.stand_in or any(a.ndim > 1 for a in self.arguments):
+            return None
+        batched = replace(self, vectorized=True, _programs={})
+        # It need not work in a way that the user never asked for.
+        with contextlib.suppress(Exception):
+            if "axis" in inspect.signature(self.function).parameters:
+                found = np.vstack([batched.values, batched.call_on(self._trial())])
+                wanted = np.vstack([self.values, self.call_on(self._trial())])
+                return batched if np.allclose(found, wanted, rtol=1e-10, atol=0) else None
+        return None
 
 
 def as_points(batches: Sequence[Floats]) -> Floats:
