@@ -11,7 +11,7 @@ from ulam.mcmc import independence
 from ulam.mcmc.bounds import Bounds
 from ulam.mcmc.chains import Chains
 from ulam.mcmc.kernel import Tuning
-from ulam.mcmc.rung import Modes
+from ulam.mcmc.rung import Core, Modes
 from ulam.mcmc.samplers import SAMPLERS
 from ulam.mcmc.target import Target
 
@@ -27,7 +27,9 @@ def log_density(p):
     return 2 * np.log(a) - a + np.log(b) + 2 * np.log(1 - b) + c - (d - 2 * b) ** 2 / 2
 
 
-def last_draws(sampler, density=log_density, betas=(1.0,), root=ROOT, chains=2048, shares=(1.0,)):
+def last_draws(
+    sampler, density=log_density, betas=(1.0,), root=ROOT, chains=2048, shares=(1.0,), cored=False
+):
     """One from each of many chains, so that they are independent."""
     target = Target.of(density, None, BOUNDS, None, (), vectorized=False, compile=True)
     rungs = len(betas)
@@ -35,7 +37,10 @@ def last_draws(sampler, density=log_density, betas=(1.0,), root=ROOT, chains=204
     widths = 0.6 ** np.arange(len(shares))[:, None]
     log_peaks = np.log(shares) - 4 * np.log(widths[:, 0])
     modes = Modes(CENTRE + widths - 1, root * widths[..., None], np.array(shares), log_peaks)
-    tuning = Tuning(np.array(betas), np.ones(4), np.full(4, 0.25), CENTRE, roots, leaps, 0.0, modes)
+    core = independence.normal_core(4) if cored else Core()
+    tuning = Tuning(
+        np.array(betas), np.ones(4), np.full(4, 0.25), CENTRE, roots, leaps, 0.0, core, modes
+    )
     walkers = Chains(target, np.zeros((rungs, 4, chains)), 1, Scheduler(1, False))
     steps = np.full(rungs, 0.45 if sampler == "hmc" else 0.8)
     stretch, _ = walkers.advance(sampler, tuning, steps, 1, 300)
@@ -56,6 +61,10 @@ def assert_exact(points):
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_the_target_is_invariant(sampler, options):
     assert_exact(last_draws(sampler, **options))
+
+
+def test_a_normal_core_leaves_it_invariant():
+    assert_exact(last_draws("independence", cored=True, chains=8192))
 
 
 def test_jumps_among_modes_leave_it_invariant():

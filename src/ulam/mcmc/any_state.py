@@ -60,7 +60,8 @@ def metropolis(
     steps, warmup, chains
         The steps in each chain; and how many more are discarded first, by default a tenth.
     observe
-        Functions of the state to average, by name. By default, the state's own numbers.
+        Functions of the state to average, by name. By default, the state's own numbers, as
+        `state`, or `state1`, `state2` and so on.
     log_hastings
         For an asymmetric proposal, ``log_hastings(state, proposed)`` gives
         log q(proposed → state) − log q(state → proposed). With `change` it gets the move.

@@ -11,7 +11,7 @@ from ulam.engine.lanes import Lanes, as_lanes, lane_numbers, spread, where
 from ulam.engine.streams import philox, to_uniform
 from ulam.functions.tiles import Pointer
 from ulam.mcmc.independence import jump
-from ulam.mcmc.rung import Dice, Modes, Rung, evaluate, exp, log
+from ulam.mcmc.rung import Core, Dice, Modes, Rung, evaluate, exp, log
 from ulam.mcmc.samplers import SAMPLERS
 from ulam.mcmc.tempering import trade
 
@@ -33,6 +33,7 @@ class Tuning(NamedTuple):
     """For each rung, the mean number in a trajectory; 0 for a move that has none."""
     aim: float
     """The acceptance rate to which steps are adapted; 0 once they are frozen."""
+    core: Core
     modes: Modes
     """If there are several, every other move of the coldest rung is a jump among them."""
 
@@ -149,6 +150,7 @@ def _rung(
         tuning.firmness,
         tuning.centre,
         tuning.roots[level],
+        tuning.core,
         as_lanes(state.steps)[level],
         leaps,
         as_lanes(state.points)[level],

@@ -1,5 +1,6 @@
 """What a sampler sees: eight chains at one temperature, their tuning, and room for a proposal."""
 
+import math
 from typing import NamedTuple
 
 from ulam.arrays import Floats
@@ -14,6 +15,14 @@ log = in_kernels(vecmath.log)
 logaddexp = in_kernels(vecmath.logaddexp)
 
 
+class Core(NamedTuple):
+    """The part of the independence sampler's proposals that is normal, in place of Student's t."""
+
+    share: float = 0.0
+    log_odds: float = -math.inf
+    """Of the normal part's density to the other's, at their centre."""
+
+
 class Rung(NamedTuple):
     """Its chains follow density^beta · reference^(1 − beta), for a broad normal reference."""
 
@@ -26,8 +35,10 @@ class Rung(NamedTuple):
     centre: Floats
     root: Floats
     """The density's own shape: lower triangular, or a single column if it is diagonal."""
+    core: Core
     step: Lanes
     leaps: int
+    """For a move that follows a trajectory."""
     point: Lanes
     value: Lanes
     """The log-density at the point, and then its gradient if that is in use."""

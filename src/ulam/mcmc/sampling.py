@@ -112,7 +112,7 @@ class _Run:
         self.chains = Chains(target, points, key_of(seed), scheduler, self.explored)
         # A gradient, which may be needed, costs about as much as three values.
         budget = self._most_evaluations(target.cost() * (3 if is_traced else 1)) / 12
-        self.warm_up = WarmUp(self.chains, shape, ladder, budget)
+        self.warm_up = WarmUp(self.chains, shape, ladder, budget, request.ess)
         self.trial = self._choose()
 
     def result(self) -> Samples:
@@ -203,7 +203,8 @@ class _Run:
         new, _ = self.chains.advance(trial.name, tuning, trial.steps, count, thin, partial)
         if continued := bounds.continued(new.draws):
             raise _AtBound(continued)
-        return self._diagnosed(joined(new))
+        new = joined(new)  # Which frees its memory for the diagnostics.
+        return self._diagnosed(new)
 
     def _diagnosed(self, stretch: Stretch) -> _Draws:
         size, *shape = stretch.draws.shape

@@ -12,8 +12,10 @@ import numpy as np
 from ulam.arrays import Floats
 from ulam.engine.linalg import norms, product, svd
 from ulam.mcmc.chains import Chains, Stretch
+from ulam.mcmc.independence import normal_core
 from ulam.mcmc.kernel import MAX_LEAPS, Tuning
 from ulam.mcmc.laplace import Gaussian, lower_root
+from ulam.mcmc.rung import Core
 from ulam.mcmc.samplers import SAMPLERS
 from ulam.mcmc.tempering import Ladder
 from ulam.statistics.convergence import effective_size, split_chains
@@ -22,6 +24,7 @@ _MAX_WINDOWS = 40
 _RUNAWAY, _RUNAWAY_GROWTH = 1e40, 1e12
 # Below this, the independence sampler can stick in a tail for longer than any trial shows.
 _SAFE_ACCEPTANCE = 0.35
+_CORE_TRIAL_MOVES = 512
 _TOLERATED_DIVERGENCES = 2e-4
 
 
@@ -37,6 +40,7 @@ class Trial:
         default_factory=lambda: Stretch(np.empty(0), 0, np.zeros(4))
     )
     ess: float = 0.0
+    core: Core = dataclasses.field(default_factory=Core)
 
     @classmethod
     def of(cls, name: str, size: int, rungs: int) -> Trial:
@@ -62,6 +66,8 @@ class WarmUp:
     ladder: Ladder
     budget: float
     """In evaluations."""
+    wanted: float
+    """The effective draws that the run will need."""
 
     def __post_init__(self) -> None:
         scales = np.maximum(np.abs(self.chains.target.start), 1.0)
@@ -93,6 +99,7 @@ class WarmUp:
             ladder.roots(self.shape),
             np.minimum(trial.duration / trial.steps, MAX_LEAPS),
             trial.aim * adapting,
+            trial.core,
             ladder.modes,
         )
 
@@ -106,7 +113,9 @@ class WarmUp:
         length = self._learn_shape(leader, length, gives_up=rival is not None)
         # Where the independence sampler is accepted often, nothing else comes close.
         is_unbeatable = leader.stretch.acceptance > _SAFE_ACCEPTANCE and leader.memory < 8
-        if rival is None or self.is_hopeless or is_unbeatable:
+        if first == "independence" and is_unbeatable and not self.is_hopeless:
+            return self._with_core(leader)
+        if rival is None or self.is_hopeless:
             return self._tuned(leader, length)
         walker = Trial.of(rival(), size, rungs)
         walker = self._tuned(walker, self._learn_shape(walker, length // 4 + 32))
@@ -187,6 +196,18 @@ class WarmUp:
         shift = mean * max(0.0, 1 - size / ess / (float(np.square(mean).sum()) + 1e-300))
         self.shape = Gaussian(shape.place(shift), root)
         return max(float(np.abs(np.log(factors)).max()), float(np.abs(shift).max()) / 2)
+
+    def _with_core(self, trial: Trial) -> Trial:
+        """Mostly normal proposals, if the t's own tails caused over half of the rejections.
+
+        A short run would not repay the trial.
+        """
+        rejected = 1 - trial.stretch.acceptance
+        if rejected * trial.memory * self.wanted < 2 * _CORE_TRIAL_MOVES:
+            return trial
+        cored = dataclasses.replace(trial, core=normal_core(self.chains.target.size))
+        self._try(cored, _CORE_TRIAL_MOVES // self.chains.count)
+        return cored if 1 - cored.stretch.acceptance < rejected / 2 else trial
 
     def _tuned(self, trial: Trial, length: int) -> Trial:
         """Shorter steps while there are divergences; then longer trajectories while they pay."""
