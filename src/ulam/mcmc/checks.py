@@ -36,8 +36,10 @@ def run_problems(
     return [*of_convergence, Problem("divergences", cause, remedy)]
 
 
-def slow_tails(target: Target, stretch: Stretch, explore: Callable[[Floats], Floats]) -> list[str]:
-    """Parameters along which the density falls too slowly for a finite variance.
+def slow_tails(
+    target: Target, stretch: Stretch, explore: Callable[[Floats], Floats]
+) -> dict[str, bool]:
+    """Whether the density falls too slowly for a finite variance, by parameter, where it says.
 
     The draws cannot show it, since chains seldom go far enough. So the density is asked, on rays
     from one draw: along each axis, and in all unbounded coordinates at once.
@@ -56,7 +58,14 @@ def slow_tails(target: Target, stretch: Stretch, explore: Callable[[Floats], Flo
         if len(rays):
             falls = (heights(near) - heights(far)) / math.log(far / near)
             rays = rays[falls - np.count_nonzero(rays[:, is_open], axis=1) < limit]
-    return [name for k, name in enumerate(target.users.names) if rays[:, k].any()]
+    # Draws from a spike at a bound can pass for a heavy tail, so there a no is final too.
+    rows = zip(
+        target.users.names,
+        np.count_nonzero(rays, axis=0),
+        bounds.is_bounded & ~bounds.is_boxed,
+        strict=True,
+    )
+    return {name: bool(is_slow) for name, is_slow, is_one_sided in rows if is_slow or is_one_sided}
 
 
 def _unresolved(target: Target, stretch: Stretch) -> list[str]:

@@ -151,9 +151,12 @@ def convergence_problems(
     diagnoses: Sequence[Diagnosis],
     wanted: float,
     remedy: str,
-    slow_tails: Sequence[str] = (),
+    slow_tails: Mapping[str, bool] | None = None,
 ) -> list[Problem]:
-    """`wanted` is the effective sample size asked for. Constant quantities are passed over."""
+    """`wanted` is the effective sample size asked for. Constant quantities are passed over.
+
+    `slow_tails` holds what is known of any tails from the density, which overrules the draws.
+    """
     moving = [
         (n, s, d) for n, s, d in zip(names, series, diagnoses, strict=True) if not d.is_constant
     ]
@@ -179,9 +182,8 @@ def convergence_problems(
                 "few-effective-draws", f"The chains hold only {least:.0f} effective draws.", remedy
             )
         )
-    if heavy := [
-        name for name, _, d in moving if name in slow_tails or _may_lack_variance(d.ordered)
-    ]:
+    known = slow_tails or {}
+    if heavy := [name for name, _, d in moving if known.get(name, _may_lack_variance(d.ordered))]:
         cause = (
             f"The tails of {listed(heavy[:8])} are so heavy that there may be no finite variance."
         )

@@ -119,7 +119,7 @@ class _Run:
         draws = self._draw(may_retune=True)
         self.target.free.verify(draws.stretch.draws[:, :4, -1].T.copy())
         before, is_lost = self.explored, self.warm_up.is_hopeless
-        heavy = [] if is_lost else slow_tails(self.target, draws.stretch, self._explore)
+        heavy = {} if is_lost else slow_tails(self.target, draws.stretch, self._explore)
         self.chains.evaluations += self.explored - before
         return self._samples(draws, heavy)
 
@@ -196,7 +196,7 @@ class _Run:
         def partial(new: Stretch) -> Samples | None:
             stretch = joined(new)
             is_enough = stretch.draws.shape[2] >= FEWEST_DRAWS
-            return self._samples(self._diagnosed(stretch), []) if is_enough else None
+            return self._samples(self._diagnosed(stretch), {}) if is_enough else None
 
         trial, bounds = self.trial, self.target.bounds
         tuning = self.warm_up.tuning(trial, adapting=False)
@@ -214,7 +214,7 @@ class _Run:
         series = (np.vstack([points.T, *observed]) if observed else points.T).reshape(-1, *shape)
         return _Draws(stretch, series, diagnose_each(series, self.scheduler.workers))
 
-    def _samples(self, draws: _Draws, heavy: list[str]) -> Samples:
+    def _samples(self, draws: _Draws, heavy: dict[str, bool]) -> Samples:
         (stretch, series, diagnoses), request, chains = draws, self.request, self.chains
         names, size = [*self.target.users.names, *request.observers], self.target.size
         sampler, is_tempered = SAMPLERS[self.trial.name], self.rungs > 1
