@@ -40,10 +40,11 @@ DRAWS = {
 
 @pytest.mark.parametrize("name", DRAWS)
 def test_diagnostics_agree_with_arviz(arviz, name):
-    sizes = [arviz.ess(DRAWS[name], method=method) for method in ("bulk", "tail", "mean")]
+    methods = {"bulk": None, "tail": (0.05, 0.95), "mean": None}  # ArviZ 1 must be told the tails.
+    sizes = [arviz.ess(DRAWS[name], method=method, prob=prob) for method, prob in methods.items()]
     found = diagnose(DRAWS[name])
-    assert found.rhat == pytest.approx(arviz.rhat(DRAWS[name]), rel=1e-4)
-    assert found[1:4] == pytest.approx(sizes, rel=1e-6)
+    assert found.rhat == pytest.approx(float(arviz.rhat(DRAWS[name])), rel=1e-4)
+    assert found[1:4] == pytest.approx(np.array(sizes), rel=1e-6)
 
 
 @pytest.mark.parametrize("shift", [-1e6, 1e10, 1e12])
