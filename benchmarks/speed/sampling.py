@@ -119,8 +119,8 @@ class Rate:
     target: float
 
     def measure(self):
-        peer = self.peer()
         ours, alone = (our_rate(self.density, self.start, self.ess, w) for w in (None, 1))
+        peer = self.peer()
         found = (
             f"{ours:,.0f} against {peer:,.0f} a second: "
             f"{ours / peer:.3g}× ({alone / peer:.3g}× on one thread)"
