@@ -231,5 +231,5 @@ def test_a_checkpoint_knows_a_derived_quantity_by_more_than_its_value(tmp_path):
         return fit.bootstrap(99, checkpoint=tmp_path / "run.ulam")
 
     assert run(2.0).seed == run(2.0).seed
-    with pytest.raises(ulam.InputError, match="differs in derive"):
+    with pytest.raises(ulam.InputError, match="differs in the definition of c"):
         run(2.1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections import ChainMap
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -326,15 +327,13 @@ class Fit(OfFit):
             from ulam.fitting.priors import priors_identity
 
             fitted, parameters = self.fitted, self.fitted.experiment.parameters
+            functions = [fitted.curve, *fitted.quantities.derived.values()]
             return {
                 "the tool": method.__name__,
                 "the data": self.data_hash,
                 "the noise": type(fitted.experiment.noise).__name__,
-                **identity_of(fitted.curve, fitted.point[None]),
+                **ChainMap(*(identity_of(function, fitted.point[None]) for function in functions)),
                 "the best fit": (self.names, self.values, self.errors),
-                "derive": [
-                    identity_of(f, fitted.point[None]) for f in fitted.quantities.derived.values()
-                ],
                 "the bounds": (parameters.low, parameters.high),
                 "level": self.level,
                 **options,
