@@ -40,6 +40,10 @@ def law_of(estimate: Estimate) -> Distribution:
 
 
 def describe_single(name: str, estimate: Estimate, drawn: Drawn) -> None:
+    drawn.notes.append(
+        f"The input {name} is a single estimate, which does not know its result's problems. Pass "
+        "the result itself to carry them."
+    )
     if (sample := _sample_behind(_unclipped(estimate.interval_rule)[0])) is not None:
         drawn.notes.append(_stored_note([name], len(sample)))
     drawn.problems += _open_ends({name: estimate})
