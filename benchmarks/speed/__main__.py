@@ -9,6 +9,7 @@ from benchmarks.speed import (
     integrals,
     latency,
     operations,
+    propagation,
     sampling,
     scaling,
     statistics,
@@ -19,7 +20,7 @@ from benchmarks.speed import (
 
 def main():
     print("| Work | Measured | Target | |\n|---|---|---|---|")
-    tools = fits, fit_errors, statistics, integrals, variates, chains, sampling
+    tools = fits, fit_errors, statistics, integrals, variates, propagation, chains, sampling
     for module in (*tools, operations, tables, scaling, latency):
         for row in module.rows():
             if not sys.argv[1:] or any(word in row.name for word in sys.argv[1:]):
