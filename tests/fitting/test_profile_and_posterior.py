@@ -250,3 +250,8 @@ def test_a_derived_profile_on_a_bound_is_the_same_with_timestamps():
         for t in (0, 1e11)
     )
     assert far.profile()["q"].interval() == pytest.approx(near.profile()["q"].interval(), abs=3e-3)
+
+
+def test_two_degrees_of_freedom_leave_the_posterior_no_variance():
+    posterior = ulam.fit(line, X[:4], Y[:4]).posterior(rng=1)
+    assert [problem.code for problem in posterior.problems] == ["heavy-tails"]

@@ -24,7 +24,7 @@ from ulam.mcmc.result import Samples, convergence_problems, fields_of
 from ulam.mcmc.sampling import MAX_KEPT_VALUES, Request, run_chains
 from ulam.mcmc.target import Target
 from ulam.results.result import Problem
-from ulam.statistics.convergence import diagnose
+from ulam.statistics.convergence import diagnose_each
 
 if TYPE_CHECKING:
     from ulam.fitting.result import Fit
@@ -93,13 +93,15 @@ def _restated(fit: Fit, density: _Density, run: Samples) -> Posterior:
             f"{listed(undefined)} is not finite in part of the posterior. Give bounds or priors "
             "within which it is."
         )
-    diagnoses = list(map(diagnose, series))
+    diagnoses = diagnose_each(series, fit.scheduler.workers)
     remedy = "Give bounds, or priors (priors=, --prior), to what the data leave open."
+    # The sampler's own test of the tails looks far beyond this mode. Student's are known.
+    heavy = dict.fromkeys(names if noise and not priors and fit.dof <= 2 else [], True)
     problems = [
         Problem(p.code, p.cause, remedy)
         for p in run.problems
         if p.code in ("improper", "divergences")
-    ] or convergence_problems(names, series, diagnoses, 0, remedy)
+    ] or convergence_problems(names, series, diagnoses, 0, remedy, heavy)
     notes = [*run.notes, *_conflicts(fit, priors, dict(zip(names, series, strict=True)))]
     fields = fields_of(names, series, diagnoses, fit.level) | fit.passed_on(problems, notes)
     fields["estimates"] = [
