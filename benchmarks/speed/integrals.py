@@ -110,10 +110,17 @@ class ToError:
         points, multiple = peer_points(self.peer, family, dimensions, self.rtol)
         theirs = _peer_seconds(self.peer, family, dimensions, points) * multiple
         options = {"rtol": self.rtol, "n": 10**12, "rng": 1}
+        if self.form == "untraced":
+            f, options = (
+                lambda x: case.function(x.T),
+                options | {"vectorized": True, "compile": False},
+            )
+        else:
+            f = getattr(case, self.form)
         return [
             theirs
             / seconds(
-                lambda w=w: ulam.integrate(getattr(case, self.form), limits, workers=w, **options),
+                lambda w=w: ulam.integrate(f, limits, workers=w, **options),
                 quick=True,
             )
             for w in (None, 1)
@@ -166,6 +173,14 @@ def rows():
                 target,
                 form,
             )
+    yield ToError(
+        "integral, smooth, to 1e-03, untraced batches, against vegas",
+        by_vegas,
+        genz.SMOOTH,
+        1e-3,
+        1,
+        "untraced",
+    )
     yield ToError("integral, smooth, to 1e-04, against qmc_quad", by_qmc_quad, genz.SMOOTH, 1e-4, 5)
     yield ToError(
         "integral, discontinuous, to 1e-03, against vegas", by_vegas, ["discontinuous"], 1e-3, 5

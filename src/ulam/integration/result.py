@@ -157,7 +157,8 @@ def _factor(reading: Reading, errors: Floats) -> Floats:
     is_hit = reading.hits > 0
     if is_hit.sum() < 2:
         return np.diag(errors)
-    return np.hstack([is_hit[:, None] * reading.factor(), np.diag(np.where(is_hit, 0.0, errors))])
+    alone = np.arange(len(errors))[:, None] == np.flatnonzero(~is_hit)
+    return np.hstack([is_hit[:, None] * reading.factor(), np.where(alone, errors[:, None], 0.0)])
 
 
 def _describe(sampling: str, reading: Reading, seed: int) -> str:

@@ -25,8 +25,7 @@ _MAPPED_COST = 1.5
 _LARGEST_PILOT = 2**19
 _PATIENCE = 2**11
 _LOOK_SHARE = 6
-_LARGEST_LOOK = 2**18
-"""In coordinates. An even look sees little in many dimensions, however long."""
+_LOOK_COORDINATES, _LOOK_VALUES = 2**18, 2**22
 
 
 @dataclass(frozen=True)
@@ -153,16 +152,21 @@ def _adapted(
 def _far_looks(job: Job, goal: Goal) -> list[Points]:
     if not job.integrand.domain.infinite_faces:
         return []
-    most = min(8 * _pilot_size(job), _LARGEST_LOOK // job.integrand.dimensions)
+    most = min(8 * _pilot_size(job), _largest_look(job))
     return [far_look(job, _power_of_two(min(most, goal.budget // _LOOK_SHARE)))]
 
 
 def _look_size(job: Job, goal: Goal, trial: Reading) -> int:
     """A longer run looks harder for what its maps leave out."""
-    axes, wanted = job.integrand.dimensions, int(goal.points_needed(trial)) // _LOOK_SHARE
+    most, wanted = _largest_look(job), int(goal.points_needed(trial)) // _LOOK_SHARE
     if job.function.is_compiled:
-        wanted = max(wanted, min(_LARGEST_LOOK // 8 // axes, goal.budget // _LOOK_SHARE))
-    return _power_of_two(min(max(wanted, LANES), _LARGEST_LOOK // axes))
+        wanted = max(wanted, min(most // 8, goal.budget // _LOOK_SHARE))
+    return _power_of_two(min(max(wanted, LANES), most))
+
+
+def _largest_look(job: Job) -> int:
+    """An even look sees little in many dimensions, however long; and all its values are kept."""
+    return min(_LOOK_COORDINATES // job.integrand.dimensions, _LOOK_VALUES // job.function.rows)
 
 
 def _adapt(job: Job, maps: list[Map], budget: float, trial_size: int, is_sobol: bool) -> Reading:
