@@ -35,6 +35,8 @@ class Function:
     """Whether the graph needs no checking, as a formula's does not."""
     batch: Callable[[Floats], Floats] | None = None
     """The real function at many points at once, if it can do that."""
+    is_fast: bool = False
+    """Whether the user has vectorized or compiled it, so that it needs no graph for speed."""
 
     def traced(self, call: Callable[[Any], Any] | None = None) -> Function:
         """With a graph if it can have one, traced from `call` if that is given."""
@@ -59,7 +61,7 @@ class Function:
     def notes(self) -> list[str]:
         """Why this function runs in a slow tier."""
         role = self.role.capitalize()
-        if self.obstacle:
+        if self.obstacle and not self.is_fast:
             return [f"{role} runs as plain Python, which is slow: {self.obstacle}."]
         program = vars(self).get("with_derivatives") or self.program  # Whichever is in use.
         if program is not None and program.uncompiled:

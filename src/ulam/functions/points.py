@@ -78,9 +78,10 @@ def function_of_point(
     source = getattr(given, "py_func", given)  # Numba keeps the Python function that it compiled.
     if vectorized:
         batch = functools.partial(_call_vectorized, real, function.rows, role)
-        function = dataclasses.replace(function, batch=batch)
+        function = dataclasses.replace(function, batch=batch, is_fast=True)
     elif source is not given:
-        function = dataclasses.replace(function, batch=functools.partial(_call_compiled, function))
+        batch = functools.partial(_call_compiled, function)
+        function = dataclasses.replace(function, batch=batch, is_fast=True)
     return function, _WithArguments(source, args, takes_scalar)
 
 

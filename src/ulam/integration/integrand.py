@@ -114,8 +114,7 @@ class Integrand:
 
     @property
     def notes(self) -> list[str]:
-        is_batched = self.users.batch is not None
-        notes = [] if is_batched and self.on_cube.obstacle else self.on_cube.notes
+        notes = self.on_cube.notes
         if self.margins:
             notes.append(
                 f"Far out, where it has died away, {self.users.role} is not finite, "
@@ -163,6 +162,7 @@ def _on_cube(
         users.role,
         is_exact=users.is_exact and not domain.is_nested,
         batch=functools.partial(_on_batch, domain, real, margins),
+        is_fast=users.is_fast,
     )
     if traceable is None:
         return function

@@ -160,7 +160,8 @@ class _Run:
         method = walker() if method == "auto" else method
         if SAMPLERS[method].uses_gradient and self.target.with_gradient is None:
             cause = f"method={method!r} needs a density that can be traced and differentiated."
-            raise InputError(" ".join([cause, *self.target.free.notes]))
+            notes = dataclasses.replace(self.target.free, is_fast=False).notes  # They say why.
+            raise InputError(" ".join([cause, *notes]))
         return self.warm_up.choose(method, None, at_least)
 
     def _draw(self, *, may_retune: bool) -> _Draws:
