@@ -147,3 +147,8 @@ def test_the_command_fails_clearly(arguments, status, text):
     run = command.ulam("sample", *arguments, "--seed", 1)
     assert run.exit_code == status
     assert text in run.output
+
+
+def test_a_start_for_each_walker_is_not_taken_for_one_long_point():
+    with pytest.raises(ulam.InputError, match=r"shape \(8, 2\)"):
+        ulam.sample(lambda p: -p @ p, np.ones((8, 2)))

@@ -52,7 +52,7 @@ class LongRunning(Running):
             from distributed import Client
             from distributed.comm import resolve_address
         except ImportError:
-            raise InputError("--scheduler needs Dask: pip install 'ulam[dask]'") from None
+            raise InputError("--scheduler needs Dask: pip install distributed") from None
         try:
             resolve_address(self.scheduler)  # A client with a malformed one takes long to close.
             client = Client(self.scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)

@@ -231,7 +231,8 @@ class Traced(NDArrayOperatorsMixin):
 
     def __float__(self) -> NoReturn:
         self.recorder.refuse(
-            "it needs plain numbers there. NumPy's functions (np.exp, not math.exp) do not"
+            "it needs plain numbers there. NumPy's functions (np.exp, not math.exp) do not, and "
+            "nor does np.array([a, b]) in place of filling an array"
         )
 
     # No __index__: before NumPy 2.3, `array ** p` tries it, and a refusal is final.

@@ -174,9 +174,7 @@ def _read_space(start: Any, bounds: Any, names: Any) -> tuple[list[str], Floats 
         names = next(
             (list(option) for option in (start, bounds) if isinstance(option, Mapping)), None
         )
-    point = (
-        None if start is None else _numbers("start", _in_order("start", start, names, None)).ravel()
-    )
+    point = None if start is None else _one_point(_in_order("start", start, names, None))
     size = len(names or ()) or (len(bounds) if point is None else len(point))
     if not 0 < size <= MAX_DIMENSIONS:
         raise InputError(f"There must be from 1 to {MAX_DIMENSIONS:,} parameters, not {size}.")
@@ -204,6 +202,15 @@ def _read_space(start: Any, bounds: Any, names: Any) -> tuple[list[str], Floats 
                 f"{high[k]:g}."
             )
     return labels, point, Bounds(low, high)
+
+
+def _one_point(start: Any) -> Floats:
+    point = _numbers("start", start)
+    if point.squeeze().ndim > 1:
+        raise InputError(
+            f"start has shape {point.shape}, but must be one point. Ulam spreads its chains itself."
+        )
+    return point.ravel()
 
 
 def _in_order(option: str, given: Any, names: Sequence[str] | None, default: Any) -> Any:

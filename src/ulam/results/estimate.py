@@ -50,6 +50,7 @@ class Estimate:
 
     @property
     def bias_corrected(self) -> float | None:
+        """The value less the bias that resampling finds; None where there is no such estimate."""
         return None if self.bias is None else self.value - self.bias
 
     def to_dict(self) -> dict[str, Any]:

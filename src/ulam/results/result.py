@@ -100,18 +100,22 @@ class Result:
 
     @property
     def names(self) -> list[str]:
+        """The quantities, in the order that every array here follows."""
         return [estimate.name for estimate in self.estimates]
 
     @property
     def values(self) -> Floats:
+        """Each estimate's value."""
         return np.array([estimate.value for estimate in self.estimates])
 
     @property
     def errors(self) -> Floats:
+        """Each estimate's standard deviation."""
         return np.array([estimate.error for estimate in self.estimates])
 
     @property
     def covariance(self) -> Floats:
+        """For display. To carry errors forward, use `factor`."""
         return product(self.factor, self.factor.T)
 
     @property
@@ -130,13 +134,16 @@ class Result:
 
     @property
     def value(self) -> float:
+        """That of its only estimate."""
         return self._only("value").value
 
     @property
     def error(self) -> float:
+        """That of its only estimate."""
         return self._only("error").error
 
     def interval(self, level: float | None = None) -> tuple[float, float]:
+        """That of its only estimate, at any level."""
         return self._only("interval()").interval(level)
 
     def _only(self, attribute: str) -> Estimate:
