@@ -1,6 +1,7 @@
 import importlib
 import itertools
 import math
+import multiprocessing
 import os
 import random
 import threading
@@ -35,7 +36,7 @@ class Watched(Executor):
     """Passes tasks on, and notes the size of the job that each carries."""
 
     def __init__(self, executor):
-        self.executor, self._max_workers, self.sizes = executor, 2, []
+        self.executor, self._max_workers, self.sizes = executor, executor._max_workers, []
 
     def submit(self, function, parcel, blocks, *rest):
         self.sizes.append(len(parcel.contents or b"") + len(blocks))
@@ -77,23 +78,30 @@ def test_most_calls_of_a_python_function_leave_the_process_in_several_tasks(tool
     assert len(watched.sizes) >= 4
 
 
+@pytest.fixture(scope="module")
+def lone_worker():
+    """Among several, chance decides which takes a copy, and so how many are sent."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as executor:
+        yield executor
+
+
 @pytest.mark.parametrize("tool", range(5))
-def test_data_travel_once_a_worker(tool, pool):
-    data, watched = np.zeros(10**5), Watched(pool)
+def test_data_travel_once_a_worker(tool, lone_worker):
+    data, watched = np.zeros(10**5), Watched(lone_worker)
     every_tool(lambda x: float(x) + data[0], compile=False, executor=watched)[tool]()
-    # A tool has at most two jobs. A worker that is busy may have its copy taken by the other.
-    assert 1 <= sum(size > data.nbytes for size in watched.sizes) <= 8
+    # A tool has at most two jobs.
+    assert 1 <= sum(size > data.nbytes for size in watched.sizes) <= 2
     assert max(watched.sizes) < 1.2 * data.nbytes
 
 
-def test_quick_blocks_go_in_batches_and_the_job_goes_once(pool):
-    data, watched = np.arange(10**5), Watched(pool)
+def test_quick_blocks_go_in_batches_and_the_job_goes_once(lone_worker):
+    data, watched = np.arange(10**5), Watched(lone_worker)
     scheduler, job = Scheduler(executor=watched), data.item
     for _ in range(3):
         found = scheduler.run(job, range(20_000), label="")
         assert list(found) == list(range(20_000))
     assert len(watched.sizes) < 100
-    assert sum(size > data.nbytes for size in watched.sizes) <= 4
+    assert sum(size > data.nbytes for size in watched.sizes) == 1
 
 
 class Forgetful(Executor):

@@ -141,16 +141,16 @@ class Distribution:
         return draw_densities([self], [repr(self)], [draws])
 
     @functools.cached_property
-    def _recipe(self) -> Recipe | None:
+    def recipe(self) -> Recipe | None:
         return None
 
     def fill(self, stream: Stream, out: Floats) -> None:
         """Write variates into a contiguous array of whole batches, as `ulam.draw` does."""
-        if self._recipe is None:
+        if self.recipe is None:
             NORMALS.fill(stream, out)
             self.from_scores(out)
         else:
-            self._recipe.fill(stream, out)
+            self.recipe.fill(stream, out)
 
     def from_scores(self, scores: Floats) -> None:
         """Replace whole batches of standard normal scores by the quantiles of equal probability."""

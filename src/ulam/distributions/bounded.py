@@ -39,7 +39,7 @@ class Uniform(_OnRange):
         return 0 * x - math.log(self.width)  # NaN stays NaN.
 
     @cached_property
-    def _recipe(self) -> Recipe:
+    def recipe(self) -> Recipe:
         return Recipe(self._variate, self.low, self.width)
 
     @staticmethod
@@ -68,7 +68,7 @@ class Triangular(_OnRange):
         return np.log(np.minimum(rise, fall)) + math.log(2 / self.width)
 
     @cached_property
-    def _recipe(self) -> Recipe:
+    def recipe(self) -> Recipe:
         return Recipe(self._variate, self.low, self.high, self._peak)
 
     @staticmethod
@@ -92,7 +92,7 @@ class Arcsine(_OnRange):
         return -0.5 * (np.log(x - self.low) + np.log(self.high - x)) - math.log(math.pi)
 
     @cached_property
-    def _recipe(self) -> Recipe:
+    def recipe(self) -> Recipe:
         return Recipe(self._variate, self.low, self.high)
 
     @staticmethod
@@ -144,7 +144,7 @@ class CurvilinearTrapezoid(_OnRange, Numerical):
         return self._beyond(np.asarray(x, float), np.less(x, self.mean))
 
     @cached_property
-    def _recipe(self) -> Recipe:
+    def recipe(self) -> Recipe:
         return Recipe(self._variate, self.mean, self.width, 4 * self.d)
 
     @staticmethod
@@ -198,7 +198,7 @@ class Beta(Continuous):
         return log_of_power(x, self.a - 1) + falling - betaln(self.a, self.b)
 
     @cached_property
-    def _recipe(self) -> Recipe:
+    def recipe(self) -> Recipe:
         return Recipe(self._variate if min(self.a, self.b) >= 1 else self._spiked, self.a, self.b)
 
     @staticmethod

@@ -70,7 +70,7 @@ class Normal(Continuous):
         scores += self.mean
 
     @cached_property
-    def _recipe(self) -> Recipe:
+    def recipe(self) -> Recipe:
         return Recipe(self._variate, self.mean, self.sd)
 
     @staticmethod
@@ -99,7 +99,7 @@ class LogNormal(Continuous):
         )
 
     @cached_property
-    def _recipe(self) -> Recipe:
+    def recipe(self) -> Recipe:
         return Recipe(self._variate, self.mu, self.sigma)
 
     @staticmethod
@@ -123,7 +123,7 @@ class Exponential(Continuous):
         return math.log(self.rate) - self.rate * x
 
     @cached_property
-    def _recipe(self) -> Recipe:
+    def recipe(self) -> Recipe:
         return Recipe(self._variate, -self.mean)
 
     @staticmethod
@@ -149,7 +149,7 @@ class Gamma(Continuous):
         return log_of_power(x / self.scale, self.shape - 1) - x / self.scale - constant
 
     @cached_property
-    def _recipe(self) -> Recipe:
+    def recipe(self) -> Recipe:
         return Recipe(self._variate if self.shape >= 1 else self._spiked, self.shape, self.scale)
 
     @staticmethod
@@ -185,7 +185,7 @@ class StudentT(Continuous):
         return float(self._law.logpdf(self.loc))
 
     @cached_property
-    def _recipe(self) -> Recipe:
+    def recipe(self) -> Recipe:
         return Recipe(self._variate, self.dof, self.loc, self.scale)
 
     @staticmethod

@@ -111,7 +111,7 @@ class Discrete(Numerical):
         return below / below[-1], above[::-1] / above[-1]
 
     @cached_property
-    def _recipe(self) -> Recipe:
+    def recipe(self) -> Recipe:
         return alias_recipe(self.values, self.probabilities)
 
 
@@ -130,7 +130,7 @@ class _Count(Distribution):
         raise NotImplementedError
 
     @cached_property
-    def _recipe(self) -> Recipe:
+    def recipe(self) -> Recipe:
         if self.variance >= _NEARLY_NORMAL:
             return Recipe(self._variate, *self._cornish_fisher())
         if self.sd == 0:

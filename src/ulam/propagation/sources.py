@@ -83,7 +83,7 @@ class Marginals(Source):
 
     @property
     def recipe(self) -> Recipe | None:
-        return self.laws[0]._recipe if self.copula_root is None else None
+        return self.laws[0].recipe if self.copula_root is None else None
 
     @property
     def centre(self) -> Floats:
