@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The interpreters on which `make test-package` installs Ulam: versions on the PATH, or paths.
 PYTHONS ?= 3.11 3.13
 
-.PHONY: demo test test-slow test-package test-lowest lint docs benchmark coverage
+.PHONY: demo test test-slow test-package test-lowest lint docs benchmark benchmark-avx2 coverage
 
 demo: .venv/installed
 	$(BIN)/ulam fit examples/hubble.csv "log10(v) ~ a + b*m"
@@ -37,6 +37,13 @@ docs: .venv/installed-dev
 # Those two variables hold OpenBLAS, and so the peers, back.
 benchmark: .venv/installed-peers
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks.speed $(ONLY)
+
+# As on most laptops. The peers lose AVX-512 too.
+benchmark-avx2: .venv/installed-peers
+	env -u OPENBLAS_L2_SIZE OPENBLAS_CORETYPE=Haswell XLA_FLAGS=--xla_cpu_max_isa=AVX2 \
+		NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES=+avx2,+fma,+bmi2 \
+		NPY_DISABLE_CPU_FEATURES="X86_V4 AVX512_ICL AVX512_SPR" \
+		$(BIN)/python -m benchmarks.speed $(ONLY)
 
 coverage: .venv/installed
 	$(BIN)/python -m benchmarks.coverage $(ONLY)
