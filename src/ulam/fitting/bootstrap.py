@@ -21,6 +21,7 @@ from ulam.fitting.sandwich import errors_at
 from ulam.fitting.schemes import SCHEMES, DriftingResiduals, Scheme, scheme_for
 from ulam.fitting.solution import Solution
 from ulam.resampling.summaries import (
+    FEWEST_FOR_A_PARTIAL_RESULT,
     TOLERATED_FAILURES,
     summarise_bootstrap,
     without_runaways,
@@ -33,7 +34,6 @@ from ulam.statistics.intervals import StretchedPercentile
 # In standard errors: a hundredth of the Monte Carlo error of an interval's end.
 _TOLERANCE = 1e-4
 _CELLS_PER_BLOCK = 2**17
-_FEWEST_FOR_A_PARTIAL_RESULT = 20
 # The residuals of a series shorter than this cannot show how long its memory is.
 _MEMORIES_NEEDED = 12
 
@@ -69,7 +69,7 @@ def bootstrap_fit(
 
     def so_far(solution: Solution, moves: Floats) -> FitBootstrap | None:
         """The other intervals would need further refits."""
-        if len(moves) < _FEWEST_FOR_A_PARTIAL_RESULT:
+        if len(moves) < FEWEST_FOR_A_PARTIAL_RESULT:
             return None
         replicates = _Replicates(fit, scheme, drawing, seed, solution, moves)
         return replicates.result("auto" if interval == "auto" else "percentile")

@@ -4,7 +4,6 @@ Leaving out a row is one Newton step from the full fit. For a linear model that 
 leverage formula). For any other it serves on large tables, for the rows that move the fit little.
 """
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,7 +23,12 @@ from ulam.fitting.result import Fit
 from ulam.fitting.solution import Solution
 from ulam.resampling.leave_outs import LeaveOuts
 from ulam.resampling.results import Jackknife
-from ulam.resampling.summaries import COPIES, summarise_jackknife
+from ulam.resampling.summaries import (
+    COPIES,
+    FEWEST_FOR_A_PARTIAL_RESULT,
+    summarise_jackknife,
+    summarise_partial_jackknife,
+)
 
 if TYPE_CHECKING:
     from ulam.fitting.refits import Refits
@@ -39,7 +43,6 @@ _HIGH_LEVERAGE = 0.02
 _LONG_STEP = 0.15
 # Here 1 − leverage has lost its digits, and only a refit can tell whether it is zero.
 _FULL_LEVERAGE = 0.999
-_FEWEST_FOR_A_PARTIAL_RESULT = 20
 
 _Partial: TypeAlias = Callable[[Integers, Floats], Jackknife | None] | None
 
@@ -54,12 +57,11 @@ def jackknife_fit(fit: Fit, seed: int | None = None) -> Jackknife:
 
 
 def _so_far(fit: Fit, rows: Integers, moves: Floats) -> Jackknife | None:
-    if len(rows) < _FEWEST_FOR_A_PARTIAL_RESULT:
+    if len(rows) < FEWEST_FOR_A_PARTIAL_RESULT:
         return None
     shifts = fit.fitted.quantities.shifts(fit.fitted.point, moves)
     left = LeaveOuts.of_sample(rows, shifts, np.array([fit.n]))
-    summary = summarise_jackknife(fit.names, fit.values, left, fit.level)
-    summary.estimates = [dataclasses.replace(e, bias=None) for e in summary.estimates]
+    summary = summarise_partial_jackknife(fit.names, fit.values, left, fit.level)
     method = f"Jackknife errors from {len(rows)} leave-outs; Student's t, {len(rows) - 1} dof."
     fields = result_fields(fit, fit.fitted.solution, summary, method, ["poor-fit"])
     return Jackknife(**fields, pseudo_values=np.empty((0, len(fit))))

@@ -1,6 +1,5 @@
 """Carries out a plan: the bootstrap of a statistic, its jackknife, or both side by side."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -22,10 +21,12 @@ from ulam.resampling.leave_outs import LeaveOuts
 from ulam.resampling.plan import Path, Plan
 from ulam.resampling.results import Bootstrap, Jackknife
 from ulam.resampling.summaries import (
+    FEWEST_FOR_A_PARTIAL_RESULT,
     Summary,
     runaways,
     summarise_bootstrap,
     summarise_jackknife,
+    summarise_partial_jackknife,
     without_runaways,
 )
 from ulam.resampling.textbook import textbook_rule
@@ -40,7 +41,6 @@ _MAX_JACKKNIFE_CALLS = 20_000
 _GROUPS_OF_A_LARGE_JACKKNIFE = 2000
 _GROUPS_IN_EACH_RESAMPLE = 50
 _FEW_UNITS = 10
-_FEWEST_FOR_A_PARTIAL_RESULT = 16
 
 
 def checked(plan: Plan, run: Callable[[Plan], T]) -> T:
@@ -64,7 +64,7 @@ class Replicates:
     def _partial(self, shifts: Floats) -> Bootstrap | None:
         """Percentile intervals, since the others and the checks would call the statistic."""
         plan, values = self.plan, self.plan.statistic.values
-        if len(shifts) < _FEWEST_FOR_A_PARTIAL_RESULT:
+        if len(shifts) < FEWEST_FOR_A_PARTIAL_RESULT:
             return None
         is_small = plan.units.count < _FEW_UNITS
         tamed, notes = without_runaways(plan.names, shifts) if is_small else (shifts, [])
@@ -173,11 +173,9 @@ def _errors_of(path: Path, loop: ByLoop, groups: Groups, key: int, resamples: ra
 
 def _partial_jackknife(plan: Plan, left: LeaveOuts) -> Jackknife | None:
     values, done = plan.statistic.values, len(left.shifts)
-    if done < _FEWEST_FOR_A_PARTIAL_RESULT:
+    if done < FEWEST_FOR_A_PARTIAL_RESULT:
         return None
-    summary = summarise_jackknife(plan.names, values, left, plan.level)
-    # A bias is a small difference between large sums, which a sample of their terms cannot show.
-    summary.estimates = [dataclasses.replace(e, bias=None) for e in summary.estimates]
+    summary = summarise_partial_jackknife(plan.names, values, left, plan.level)
     method = (
         f"Jackknife of {plan.jackknife_units.noun}, from {done} of its leave-outs; Student's t, "
         f"{round(left.dof.min(), 1):g} dof."

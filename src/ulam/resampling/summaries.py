@@ -3,6 +3,7 @@
 Replicates arrive as shifts from the full-data values, which keeps their digits.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,7 @@ from ulam.statistics.intervals import Student, replicate_quantile
 
 MAX_RESAMPLES = 10**8
 TOLERATED_FAILURES = 0.05
+FEWEST_FOR_A_PARTIAL_RESULT = 16
 COPIES = 6
 """Of the replicates or the leave-outs, held at once while they are summarised."""
 
@@ -136,6 +138,15 @@ def summarise_jackknife(
         )
         for name, value, error, dof, bias in zip(names, *columns, strict=True)
     ]
+    return summary
+
+
+def summarise_partial_jackknife(
+    names: Sequence[str], values: Floats, left: LeaveOuts, level: float
+) -> Summary:
+    """A bias is a small difference between large sums, which some of their terms cannot show."""
+    summary = summarise_jackknife(names, values, left, level)
+    summary.estimates = [dataclasses.replace(e, bias=None) for e in summary.estimates]
     return summary
 
 
