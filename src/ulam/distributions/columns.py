@@ -6,8 +6,8 @@ import numpy as np
 
 from ulam.arrays import Floats
 from ulam.distributions.kernels import in_lanes
-from ulam.engine.jit import kernel
-from ulam.engine.lanes import as_lanes, empty_lanes
+from ulam.engine.jit import helper, kernel
+from ulam.engine.lanes import Lanes, as_lanes, empty_lanes
 from ulam.engine.vector import LANES
 from ulam.functions.interpreter import evaluate
 from ulam.functions.tiles import Pointer, TileFunction, call_tile
@@ -48,8 +48,14 @@ def _evaluate(pointer: Pointer, points: Any, out: Any, inputs: Any, outputs: Any
                 tile[group, variable] = source[group]
         if not call_tile(pointer, tile, values, groups * LANES, (0, len(out))):
             return False
-        for row in range(len(out)):
-            target = as_lanes(out)[row, start:]
-            for group in range(groups):
-                target[group] = values[group, row]
+        store_rows(values, groups, as_lanes(out), start)
     return True
+
+
+@helper
+def store_rows(values: Lanes, groups: int, out: Lanes, start: int) -> None:
+    """From a tile's values, held by group, to each row of `out` from `start` on."""
+    for row in range(len(out)):
+        target = out[row, start:]
+        for group in range(groups):
+            target[group] = values[group, row]

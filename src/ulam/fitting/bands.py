@@ -12,15 +12,13 @@ from ulam.arrays import Floats
 from ulam.engine.codec import stored
 from ulam.engine.linalg import norms
 from ulam.functions.function import Function
-from ulam.statistics.intervals import NORMAL
+from ulam.statistics.intervals import FURTHEST_READ, NORMAL
 
-# In normal deviates. Beyond the last, replicates are too few, and their distances are scaled up.
-_REACH = 2.6
-_DEVIATES = np.linspace(-_REACH, _REACH, 27)
+_DEVIATES = np.linspace(-FURTHEST_READ, FURTHEST_READ, 27)
 _CELLS_AT_ONCE = 2**22
 _CELLS_IN_ALL = 2 * 10**8
 _FEWEST_DRAWS = 999
-# In central widths from the median, as for a parameter's own replicates.
+# In central widths from the median: far enough out to touch only curves that have run away.
 _RUNAWAY_CLIP = 3
 
 
@@ -36,7 +34,7 @@ class Band:
 
     @classmethod
     def of_errors(cls, values: Floats, errors: Floats, dof: float) -> Band:
-        distances = np.outer(errors, [-_REACH, _REACH])
+        distances = np.outer(errors, [-FURTHEST_READ, FURTHEST_READ])
         return cls(values, errors, distances, np.full(len(values), dof), np.ones(len(values)))
 
     @classmethod
@@ -79,8 +77,8 @@ class Band:
 
         dof, each = np.unique(np.minimum(self.dof[rows], 1e12), return_inverse=True)
         wanted = self.stretch[rows] * -stdtrit(dof, (1 - level) / 2)[each]
-        read = np.minimum(wanted, _REACH)
-        places = (1 + np.outer(read / _REACH, [-1, 1])) * (self.distances.shape[1] - 1) / 2
+        read = np.minimum(wanted, FURTHEST_READ)
+        places = (1 + np.outer(read / FURTHEST_READ, [-1, 1])) * (self.distances.shape[1] - 1) / 2
         low, high = _between(self.distances[rows], places).T * wanted / read
         return self.values[rows] + low, self.values[rows] + high
 

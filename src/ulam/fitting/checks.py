@@ -68,6 +68,6 @@ def fit_notes(fitted: Fitted, p_value: float | None) -> list[str]:
     is_coarse = isinstance(noise, Counts) and fitted.experiment.y.sum() < 100
     if p_value is not None and p_value > 1 - CHI2_ALARM and not is_coarse:
         notes.append(f"The scatter is far smaller than {noise.source} would give.")
-    if not noise.is_known and norms(solution.optimum.residuals) <= 4 * solution.optimum.rounding:
+    if not noise.is_known and fitted.is_exact:
         notes.append("The model fits exactly, so the errors reflect only rounding.")
     return notes

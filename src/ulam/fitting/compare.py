@@ -130,12 +130,12 @@ def _chosen(fit: Fit, methods: Any, settings: Settings) -> tuple[list[str], bool
 
 def _recommend(fit: Fit, results: Mapping[str, Result], has_priors: bool) -> tuple[str, str]:
     """The first method in order of merit, among those with the fewest problems."""
-    first = {"posterior": "It alone uses the priors that were given."} if has_priors else {}
-    first |= _favourites(fit, results)
+    if has_priors:
+        return "posterior", "It alone uses the priors that were given."
+    first = _favourites(fit, results)
     ranked = [name for name in {**first, **_MERITS} if name in results]
     # That a quantity has no limit is a finding, which the other methods would only hide.
     best = min(ranked, key=lambda n: sum(p.code != "unbounded" for p in results[n].problems))
-    best = "posterior" if has_priors else best
     return best, first.get(best, _MERITS[best])
 
 

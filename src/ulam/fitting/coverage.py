@@ -23,7 +23,7 @@ from ulam.fitting.rehearsal import Rehearsal
 from ulam.fitting.result import Fit
 from ulam.results.estimate import Estimate, finite_or_none
 from ulam.results.level import percent
-from ulam.results.page import Starred
+from ulam.results.page import advice, method_cell
 from ulam.results.result import Figures, Problem, Result
 from ulam.statistics.binomial import Binomial
 
@@ -72,14 +72,14 @@ class Coverage(Result):
         rows = [["", "  method", "coverage (%)", "median width", ""]]
         for k, name in enumerate(self.names):
             for method, result in self.methods.items():
-                mark = Starred(f"* {method}") if method == self.recommended else f"  {method}"
+                mark = method_cell(method, self.recommended)
                 figure = f"{100 * result[k].value:.1f} ± {100 * result[k].error:.1f}"
                 rows.append([name, mark, figure, f"{self.widths[method][k]:.3g}", result[k].remark])
                 name = ""
         return rows
 
     def _paragraphs(self) -> list[str]:
-        return [Starred(f"Recommended: {self.recommended}. {self.reason}"), *super()._paragraphs()]
+        return [advice(self.recommended, self.reason), *super()._paragraphs()]
 
 
 @dataclass(frozen=True, eq=False)

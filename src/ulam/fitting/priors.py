@@ -30,12 +30,6 @@ class Prior:
         return f"{', '.join(self.names)} ~ {self.law!r}"
 
 
-def priors_identity(given: Any) -> Any:
-    """For a checkpoint, which cannot see into SciPy's objects."""
-    laws = map(as_distribution, given.values() if isinstance(given, Mapping) else ())
-    return [(law.mean, repr(law) if isinstance(law, Distribution) else law.factor) for law in laws]
-
-
 def read_priors(given: Any, known: Sequence[str]) -> list[Prior]:
     if not isinstance(given, Mapping | None):
         raise InputError(f"priors must be a dict, such as {{{known[0]!r}: ulam.Uniform(0, 10)}}.")

@@ -324,8 +324,6 @@ class Fit(OfFit):
             return method(dataclasses.replace(self, scheduler=scheduler), seed=seed, **options)
 
         def identity() -> dict[str, Any]:
-            from ulam.fitting.priors import priors_identity
-
             fitted, parameters = self.fitted, self.fitted.experiment.parameters
             functions = [fitted.curve, *fitted.quantities.derived.values()]
             return {
@@ -337,7 +335,6 @@ class Fit(OfFit):
                 "the bounds": (parameters.low, parameters.high),
                 "level": self.level,
                 **options,
-                "the priors": priors_identity(options.get("priors")),
             }
 
         chosen = self.seed if rng is None else rng

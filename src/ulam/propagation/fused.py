@@ -13,6 +13,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from ulam.arrays import Floats, Integers
+from ulam.distributions.columns import store_rows
 from ulam.distributions.generator import compiled
 from ulam.distributions.recipes import Recipe, padded
 from ulam.engine.jit import kernel
@@ -68,8 +69,5 @@ def _evaluate(
                 tile[group, k] = variates[group]
         if not call_tile(pointer, tile, values, count, (0, len(out))):
             return False
-        for row in range(len(out)):
-            target = as_lanes(out)[row, start:]
-            for group in range(groups):
-                target[group] = values[group, row]
+        store_rows(values, groups, as_lanes(out), start)
     return True

@@ -9,7 +9,7 @@ from typing import Any
 
 from ulam.engine.codec import stored
 from ulam.errors import listed
-from ulam.results.page import Starred
+from ulam.results.page import advice, method_cell
 from ulam.results.result import INTERVALS_TITLE, Figures, Result
 
 
@@ -97,7 +97,7 @@ class Comparison(Result):
             label = name
             for method, result in self.methods.items():
                 if estimate := by_name[method].get(name):
-                    mark = Starred(f"* {method}") if method == self.recommended else f"  {method}"
+                    mark = method_cell(method, self.recommended)
                     cells = Result._cells(result, estimate)  # A method's own columns have no title.
                     rows.append([label, mark, *cells])
                     label = ""
@@ -105,5 +105,4 @@ class Comparison(Result):
 
     def _paragraphs(self) -> list[str]:
         legend = [result.method for result in self.methods.values()]
-        advice = Starred(f"Recommended: {self.recommended}. {self.reason}")
-        return [*legend, "", advice]
+        return [*legend, "", advice(self.recommended, self.reason)]

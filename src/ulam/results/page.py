@@ -14,6 +14,14 @@ class Starred(str):
     """A recommendation, or the cell that marks the recommended row."""
 
 
+def method_cell(method: str, recommended: str) -> str:
+    return Starred(f"* {method}") if method == recommended else f"  {method}"
+
+
+def advice(recommended: str, reason: str) -> Starred:
+    return Starred(f"Recommended: {recommended}. {reason}")
+
+
 class Page(NamedTuple):
     heading: Sequence[str]
     tables: Sequence[Table]

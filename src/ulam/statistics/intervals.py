@@ -13,6 +13,8 @@ from ulam.engine.codec import stored
 from ulam.results.estimate import Interval
 
 NORMAL = NormalDist()
+FURTHEST_READ = 2.6
+"""In normal deviates. Beyond it, replicates are too few to read a quantile from."""
 
 
 def student_multiple(level: float, dof: float) -> float:
@@ -129,7 +131,7 @@ class BiasCorrected:
 class StretchedPercentile:
     """Percentiles taken as far out as Student's t would go, since the spread is itself estimated.
 
-    Past `_FURTHEST` normal deviates the replicates are too few, so their distances are scaled up.
+    Past `FURTHEST_READ`, their distances from the value are scaled up.
     """
 
     value: float
@@ -137,11 +139,9 @@ class StretchedPercentile:
     dof: float
     stretch: float = 1.0
 
-    _FURTHEST = 2.6
-
     def __call__(self, level: float) -> tuple[float, float]:
         wanted = self.stretch * student_multiple(level, self.dof)
-        read = min(wanted, self._FURTHEST)
+        read = min(wanted, FURTHEST_READ)
         low, high = (end - self.value for end in _central(self.ordered, 2 * NORMAL.cdf(read) - 1))
         return self.value + wanted / read * min(low, 0), self.value + wanted / read * max(high, 0)
 
